@@ -1,0 +1,127 @@
+"""The benchmark suites: which sequences, detections and frames, scored by which rules."""
+
+import operator
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+
+from trackkit import InputError
+from trackkit.evaluation import RULES, Scores, score_sequence
+from trackkit.io import BoxRows, SequenceFolder, read_detections, read_tracks, read_warps
+
+
+@dataclass
+class Clip:
+    """What a tracker is fed, and what it is scored against."""
+
+    name: str
+    fps: float
+    frames: range
+    detections: list[np.ndarray]  # (N, 6) for each frame
+    truth: BoxRows | None = None
+    rules: str = "mot15"
+    warps: dict[int, np.ndarray] | None = None
+
+    def score(self, results: BoxRows) -> Scores:
+        return score_sequence(self.truth, results, RULES[self.rules])
+
+
+@dataclass(frozen=True)
+class Suite:
+    prefix: str  # of the sequences' names
+    detections: str  # a file in each sequence's det/
+    rules: str
+    second_half: bool = False  # the usual validation split of MOT17's training videos
+    step: int = 1
+
+    def load(self, data: Path) -> list[Clip]:
+        sequences = list(find_sequences(data, self.prefix))
+        if not sequences:
+            raise InputError(f"{data} has no {self.prefix} sequences with ground truth.")
+        return [self._clip(sequence) for sequence in sequences]
+
+    def _clip(self, sequence: SequenceFolder) -> Clip:
+        path, warps = sequence.path / "det" / self.detections, sequence.path / "gmc.txt"
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+        first = sequence.length // 2 + 2 if self.second_half else 1
+        frames = range(first, sequence.length + 1, self.step)
+        truth = read_tracks(sequence.ground_truth)
+        return Clip(
+            name=sequence.path.name,
+            fps=sequence.fps / self.step,
+            frames=frames,
+            detections=list(read_detections(path).detections(frames)),
+            truth=truth[np.isin(truth.frames, frames)],
+            rules=self.rules,
+            warps=read_warps(warps) if warps.exists() and self.step == 1 else None,
+        )
+
+
+SUITES = {
+    "mot17": Suite("MOT17", "yolox_x_ablation.txt", "mot17", second_half=True),
+    "mot17-5fps": Suite("MOT17", "yolox_x_ablation.txt", "mot17", second_half=True, step=6),
+    "mot17-frcnn": Suite("MOT17", "det.txt", "mot17"),
+    "mot17-sdp": Suite("MOT17", "sdp.txt", "mot17"),
+    "mot20": Suite("MOT20", "yolox_x_mot20.txt", "mot20"),
+    "mot20-yolov10": Suite("MOT20", "yolov10x.txt", "mot20"),
+    "mot20-public": Suite("MOT20", "det.txt", "mot20"),
+    "pets": Suite("PETS09-S2L1", "sort_frcnn.txt", "mot15"),
+    "pets-acf": Suite("PETS09", "det.txt", "mot15"),
+    "eth": Suite("ETH", "sort_frcnn.txt", "mot15"),
+    "dance": Suite("dancetrack", "det.txt", "dancetrack"),
+}
+
+
+def find_sequences(data: Path, prefix: str) -> Iterator[SequenceFolder]:
+    """Sequences with ground truth, up to three folders down as in the official downloads."""
+    folders = [
+        info.parent for depth in range(4) for info in data.glob("*/" * depth + "seqinfo.ini")
+    ]
+    for folder in sorted(folders):
+        # MOT17 ships every video three times, once for each public detector.
+        if folder.name.startswith(prefix) and not folder.name.endswith(("-DPM", "-SDP")):
+            sequence = SequenceFolder.find(folder)
+            if sequence.ground_truth:
+                yield sequence
+
+
+def available(data: Path, names: list[str]) -> Iterator[tuple[str, list[Clip]]]:
+    """The named suites that this data folder has the files for. None at all is an error."""
+    found = False
+    for name in names:
+        try:
+            clips = [crowd(int(name[5:]))] if name.startswith("crowd") else SUITES[name].load(data)
+        except InputError as error:
+            print(f"Leaving out {name}: {error}", file=sys.stderr)
+            continue
+        found = True
+        yield name, clips
+    if not found:
+        raise SystemExit(f"Nothing to run in {data}.")
+
+
+def pooled(scores: list[Scores]) -> Scores:
+    return reduce(operator.add, scores)
+
+
+def crowd(count: int, frames: int = 100, seed: int = 0) -> Clip:
+    """Simulated walkers of 40 x 100 px at a fixed density; 5% missed and 15% low-scored."""
+    random = np.random.default_rng(seed)
+    position = random.uniform(0, 170 * count**0.5, (count, 2))
+    velocity = random.normal(0, 2, (count, 2))
+    detections = []
+    for _ in range(frames):
+        velocity += random.normal(0, 0.1, (count, 2))
+        position += velocity
+        boxes = np.hstack([position, position + np.array([40, 100])])
+        boxes += random.normal(0, 1, (count, 4))
+        low = random.random(count) < 0.15
+        scores = np.where(low, random.uniform(0.15, 0.5, count), random.uniform(0.75, 0.98, count))
+        rows = np.column_stack([boxes, scores, np.zeros(count)])
+        detections.append(random.permutation(rows[random.random(count) >= 0.05]))
+    return Clip(f"crowd{count}", 30, range(1, frames + 1), detections)

@@ -1,0 +1,10 @@
+from .detections import Detections as Detections
+from .engine.recipe import Recipe as Recipe
+from .engine.tracker import Tracker as Tracker
+from .errors import InputError as InputError
+from .evaluation import evaluate as evaluate
+from .pipeline.run import iter_tracks as iter_tracks
+from .pipeline.run import track as track
+from .recipes import create_tracker as create_tracker
+from .tracks import DetectionStatus as DetectionStatus
+from .tracks import Tracks as Tracks

@@ -1,0 +1,1 @@
+"""Which detection continues which track: costs, candidate pairs and the solver."""

@@ -1,0 +1,65 @@
+"""How far from a track a cost can stay under its limit. Pairs beyond that are never scored."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import sqrt
+
+from trackkit import columns as c
+from trackkit.arrays import Floats, Record
+from trackkit.geometry.boxes import Box, box_at, buffered, padded
+from trackkit.jit import inline
+from trackkit.motion import planar
+
+
+@dataclass(frozen=True, order=True)
+class Reach:
+    """Two extents that must touch: a track's and a detection's box (or point), both grown."""
+
+    everywhere: bool = False
+    sigmas: float = 0.0  # standard deviations of the Kalman innovation
+    distance: float = 0.0  # pixels, or metres on the ground
+    margin: float = 0.0  # a fraction of each box's own size
+    column: int = c.X1  # the track's predicted box, its last seen box, or its ground point
+
+
+EVERYWHERE = Reach(everywhere=True)
+
+
+def widest(reaches: Iterable[Reach]) -> Reach:
+    """A reach that covers all of these."""
+    reaches = list(reaches)
+    if len({reach.column for reach in reaches}) > 1 or EVERYWHERE in reaches:
+        return EVERYWHERE
+    return Reach(
+        sigmas=max(reach.sigmas for reach in reaches),
+        distance=max(reach.distance for reach in reaches),
+        margin=max(reach.margin for reach in reaches),
+        column=reaches[0].column,
+    )
+
+
+@inline
+def _own_extent(row: Floats, column: int, reach: Record) -> Box:
+    if reach.everywhere:
+        return 0.0, 0.0, 0.0, 0.0
+    if column == c.GROUND_X:
+        return row[c.GROUND_X], row[c.GROUND_Y], row[c.GROUND_X], row[c.GROUND_Y]
+    return buffered(box_at(row, column), reach.margin)
+
+
+@inline
+def detection_extent(detection: Floats, reach: Record) -> Box:
+    if reach.column != c.GROUND_X:
+        return _own_extent(detection, c.X1, reach)
+    x, y = sqrt(detection[c.GROUND_XX]), sqrt(detection[c.GROUND_YY])
+    return padded(_own_extent(detection, c.GROUND_X, reach), reach.sigmas * x, reach.sigmas * y)
+
+
+@inline
+def track_extent(track: Floats, reach: Record, noise: float) -> Box:
+    """`noise` is that of the noisiest detection."""
+    x = y = reach.distance
+    if reach.sigmas > 0.0:
+        spread = planar.innovation_covariance(track[reach.filter_column :], noise, planar.ZERO)
+        x, y = x + reach.sigmas * sqrt(spread[0]), y + reach.sigmas * sqrt(spread[3])
+    return padded(_own_extent(track, reach.column, reach), x, y)

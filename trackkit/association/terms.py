@@ -1,0 +1,148 @@
+"""The built-in costs."""
+
+from collections.abc import Iterator
+from math import inf, sqrt
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat
+
+from trackkit import columns as c
+from trackkit.appearance.memory import GALLERY, Appearance
+from trackkit.arrays import Records
+from trackkit.association import program
+from trackkit.association.cost import Context, Cost
+from trackkit.association.program import instruction
+from trackkit.association.reach import EVERYWHERE, Reach
+from trackkit.component import Component
+from trackkit.errors import InputError
+from trackkit.motion.course import COURSE, Course
+from trackkit.motion.forms import FORMS
+from trackkit.motion.kalman import BOX_FILTER, GROUND_FILTER, Kalman
+
+
+class IoU(Cost):
+    """One minus intersection over union: 0 for equal boxes, 1 for boxes that do not touch."""
+
+    min_iou: float = Field(default=0.0, ge=0, le=1)  # pairs that overlap less are forbidden
+    buffer: NonNegativeFloat = 0.0  # first grow every side by this fraction of the box's size
+    weigh_by_score: bool = False  # multiply the overlap by the detection's score, up to 1
+    weigh_by_height: bool = False  # multiply it by the overlap of the vertical extents
+    generalized: bool = False  # add the empty share of the enclosing box: up to 2 when far apart
+    box: Literal["predicted", "last_seen"] = "predicted"
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        yield instruction(
+            program.IOU,
+            column=self._column,
+            value=self.min_iou,
+            buffer=self.buffer,
+            by_score=self.weigh_by_score,
+            by_height=self.weigh_by_height,
+            generalized=self.generalized,
+        )
+
+    def reach(self, limit: float) -> Reach:
+        if limit < 1 or self.min_iou > 0:
+            return Reach(margin=self.buffer, column=self._column)
+        if self.generalized and limit < 2:
+            gap = 1 / (2 - limit) - 1  # as a fraction of the two widths (or heights) together
+            return Reach(margin=self.buffer + gap * (1 + 2 * self.buffer), column=self._column)
+        return EVERYWHERE
+
+    @property
+    def _column(self) -> int:
+        return c.X1 if self.box == "predicted" else c.SEEN_X1
+
+
+class CentreDistance(Cost):
+    """Distance between box centres, in pixels or, if `relative`, in the track's box sizes."""
+
+    relative: bool = False
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        yield instruction(program.CENTRE_DISTANCE, relative=self.relative)
+
+    def reach(self, limit: float) -> Reach:
+        if limit == inf:
+            return EVERYWHERE
+        return Reach(margin=max(limit, 0.0)) if self.relative else Reach(distance=max(limit, 0.0))
+
+
+class GroundDistance(Cost):
+    """Distance between ground positions, in metres."""
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        yield instruction(program.GROUND_DISTANCE)
+
+    def reach(self, limit: float) -> Reach:
+        return EVERYWHERE if limit == inf else Reach(distance=max(limit, 0.0), column=c.GROUND_X)
+
+
+class Mahalanobis(Cost):
+    """Squared Mahalanobis distance from a `Kalman` prediction.
+
+    95% of true pairs lie below 9.49 on the box, and below 5.99 on the centre or the ground.
+    """
+
+    on: Literal["box", "centre", "ground"] = Field(default="box", kw_only=False)
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        ground = self.on == "ground"
+        models = [m for m in context.components if isinstance(m, Kalman) and m.on_ground == ground]
+        if not models:
+            wanted = 'Kalman("ground")' if ground else "a Kalman filter of boxes"
+            raise InputError(f"Mahalanobis({self.on!r}) needs {wanted} in the tracker.")
+        yield instruction(
+            program.MAHALANOBIS,
+            column=context.layout[GROUND_FILTER if ground else BOX_FILTER].start,
+            form=FORMS[models[0].form],
+            count=2 if self.on == "box" else 1,
+        )
+
+    def reach(self, limit: float) -> Reach:
+        if limit == inf:
+            return EVERYWHERE
+        column = c.GROUND_X if self.on == "ground" else c.X1
+        return Reach(sigmas=sqrt(max(limit, 0.0)), column=column)
+
+
+class Heading(Cost):
+    """The turn a track would make: -0.5 straight on, 0 sideways or unknown, 0.5 straight back."""
+
+    weigh_by_score: bool = False
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        start, shape = context.layout[COURSE]
+        yield instruction(
+            program.HEADING, column=start, count=shape[0] - 1, by_score=self.weigh_by_score
+        )
+
+    def lowest(self) -> float:
+        return -0.5
+
+    def needs(self) -> Iterator[Component]:
+        yield Course()
+
+
+class ScoreDifference(Cost):
+    """How far the detection's score is from that of the track's last detection."""
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        yield instruction(program.SCORE_DIFFERENCE)
+
+
+class Cosine(Cost):
+    """Cosine distance, 0 to 2, to the nearest embedding that the track remembers.
+
+    It has no opinion on a pair that lacks an embedding, which is left to the other terms.
+    """
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        if GALLERY in context.layout:
+            start, shape = context.layout[GALLERY]
+            yield instruction(program.COSINE, column=start, count=shape[0])
+        else:  # no embeddings so far
+            yield instruction(program.COSINE, column=1, count=0)
+
+    def needs(self) -> Iterator[Component]:
+        yield Appearance()

@@ -1,0 +1,45 @@
+"""`trackkit eval`."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from trackkit.cli.printing import print_scores
+from trackkit.errors import InputError
+
+
+def command(
+    ground_truth: Annotated[Path, Argument(help="A gt.txt, a sequence, or a folder of them.")],
+    results: Annotated[Path, Argument(help="A file, or a folder with NAME.txt for each.")],
+    benchmark: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Whose distractor rules apply: mot15, mot16, mot17, mot20 or dancetrack. "
+            "By default, those that the ground truth implies.",
+        ),
+    ] = None,
+    frames: Annotated[
+        str | None, Option(metavar="FIRST-LAST", help="Score only these, such as 302-600.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every metric as JSON.")] = False,
+) -> None:
+    """Score results with HOTA, CLEAR and identity metrics."""
+    from trackkit.evaluation import evaluate
+
+    span = None if frames is None else _frame_range(frames)
+    evaluation = evaluate(ground_truth, results, benchmark=benchmark, frames=span, progress=True)
+    if as_json:
+        print(json.dumps(evaluation.to_dict(), indent=2))
+    else:
+        print_scores(evaluation)
+
+
+def _frame_range(text: str) -> range:
+    match = re.fullmatch(r"(\d+)[-:](\d+)", text)
+    if not match or int(match[1]) > int(match[2]):
+        raise InputError(f"--frames takes FIRST-LAST, such as 302-600, not {text!r}.")
+    return range(int(match[1]), int(match[2]) + 1)

@@ -1,0 +1,53 @@
+"""The interface of parts that own columns and act on every frame."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from trackkit.arrays import Floats, Image
+from trackkit.part import Part
+from trackkit.table import Shapes, Table, TrackTable
+
+
+@dataclass(slots=True)
+class Frame:
+    """What the parts know about the frame in hand."""
+
+    detections: Table  # the caller's rows, in the caller's order
+    index: int  # frames before this one
+    dt: float  # seconds since the previous frame
+    fps: float  # the nominal frame rate
+    image: Image | None
+    warp: Floats | None  # (2, 3) affine from the previous frame's pixels to this one's
+
+
+class Component(Part):
+    """Owns columns and updates them in batch. Override only the steps you need.
+
+    A component is frozen and may serve many trackers at once. Its state lives in its columns
+    and in `tracks.memory`, which is how it gets into checkpoints.
+    """
+
+    uses_images: ClassVar[bool] = True  # if no part does, a pipeline need not decode the video
+
+    def columns(self) -> Shapes:
+        """Track columns, as name: shape, zero at birth. Results carry all but "_private" ones."""
+        return {}
+
+    def detection_columns(self) -> Shapes:
+        """Detection columns, as name: shape, zero at the start of each frame."""
+        return {}
+
+    def check(self, tracks: TrackTable, frame: Frame) -> None:
+        """Raise if the frame cannot be used. Runs before any state changes."""
+
+    def predict(self, tracks: TrackTable, frame: Frame) -> None:
+        """Move the columns forward by `frame.dt` seconds."""
+
+    def observe(self, tracks: TrackTable, frame: Frame) -> None:
+        """Study the frame before matching: fill detection columns, or set `frame.warp`."""
+
+    def warp(self, tracks: TrackTable, warp: Floats) -> None:
+        """Follow the camera: apply a (2, 3) affine to whatever is kept in pixels."""
+
+    def update(self, tracks: TrackTable, frame: Frame) -> None:
+        """Learn from the matches, and fill the rows of new tracks."""

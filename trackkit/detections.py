@@ -1,0 +1,120 @@
+"""One frame's detections."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackkit.arrays import Floats, Ints
+from trackkit.errors import InputError
+
+MAX_CLASS_ID = 2**31
+ARRAY_COLUMNS = "x1, y1, x2, y2, score and optionally class"
+
+
+@dataclass(init=False, eq=False, slots=True)
+class Detections:
+    """Parallel columns with a row for each detection. Indexes like an array.
+
+    >>> found = Detections([[10, 20, 50, 120], [0, 0, 5, 5]], scores=[0.9, 0.2])
+    >>> len(found[found.scores > 0.5])
+    1
+    """
+
+    xyxy: Floats  # (N, 4) pixels; NaN for bare ground points
+    scores: Floats  # (N,), higher is surer, with no upper bound
+    class_ids: Ints  # (N,)
+    embeddings: Floats | None  # (N, D); a row of zeros or NaN means "none for this one"
+    xy: Floats | None  # (N, 2) metres on the ground
+    xy_covariance: Floats | None  # (N, 2, 2)
+
+    def __init__(
+        self,
+        xyxy: ArrayLike,
+        scores: ArrayLike,
+        class_ids: ArrayLike | None = None,
+        embeddings: ArrayLike | None = None,
+        *,
+        xy: ArrayLike | None = None,
+        xy_covariance: ArrayLike | None = None,
+    ) -> None:
+        self.xyxy = _column("xyxy", xyxy, (None, 4))
+        count = len(self.xyxy)
+        self.scores = _column("scores", scores, (count,))
+        self.class_ids = np.zeros(count, np.int64)
+        if class_ids is not None:
+            classes = _column("class_ids", class_ids, (count,))
+            if not np.all((np.abs(classes) < MAX_CLASS_ID) & (classes == np.floor(classes))):
+                raise InputError("class_ids must be whole numbers.")
+            self.class_ids = classes.astype(np.int64)
+        self.embeddings = _optional("embeddings", embeddings, (count, None))
+        self.xy = _optional("xy", xy, (count, 2))
+        self.xy_covariance = _optional("xy_covariance", xy_covariance, (count, 2, 2))
+
+    @classmethod
+    def from_points(cls, xy: ArrayLike, scores: ArrayLike | None = None, **columns: Any) -> Self:
+        """Ground positions in metres, without boxes. Scores default to 1."""
+        xy = _column("xy", xy, (None, 2))
+        scores = np.ones(len(xy)) if scores is None else scores
+        return cls(np.full((len(xy), 4), np.nan), scores, xy=xy, **columns)
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, index: Any) -> Self:
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        columns = {name: getattr(self, name) for name in self.__slots__}
+        return type(self)(**{k: v[rows] for k, v in columns.items() if v is not None})
+
+
+def as_detections(value: Any) -> Detections:
+    """Anything that `Tracker.update` takes, as `Detections`."""
+    if isinstance(value, Detections):
+        return value
+    # Other libraries' results are known by their attributes, so none of them is imported.
+    if hasattr(value, "boxes"):  # Ultralytics' Results
+        value = value.boxes
+    if hasattr(value, "conf") and hasattr(value, "cls"):  # Ultralytics' Boxes
+        return Detections(value.xyxy, value.conf, value.cls)
+    if hasattr(value, "confidence"):  # supervision
+        scores = np.ones(len(value.xyxy)) if value.confidence is None else value.confidence
+        return Detections(value.xyxy, scores, value.class_id)
+    if isinstance(value, Mapping) and {"boxes", "scores"} <= value.keys():  # torchvision
+        return Detections(value["boxes"], value["scores"], value.get("labels"))
+    array = as_floats(f"Detections ({ARRAY_COLUMNS})", value)
+    if array.shape[:1] == (0,):
+        return Detections([], [])
+    if array.ndim != 2 or array.shape[1] not in (5, 6):
+        raise InputError(
+            f"Detections must be (N, 5) or (N, 6), with {ARRAY_COLUMNS}; got {array.shape}."
+        )
+    return Detections(array[:, :4], array[:, 4], array[:, 5] if array.shape[1] == 6 else None)
+
+
+def as_floats(name: str, values: Any) -> Floats:
+    """A float64 copy of anything array-like."""
+    if hasattr(values, "detach"):  # a torch tensor, wherever it lives
+        values = values.detach().cpu().double()
+    try:
+        return np.asarray(values).astype(np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
+
+
+def _column(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> Floats:
+    array = as_floats(name, values)
+    if array.shape[:1] == (0,) and not shape[0]:
+        return np.empty([size or 0 for size in shape])
+    fits = array.ndim == len(shape) and all(
+        wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
+    )
+    if not fits:
+        wanted = str(shape).replace("(None", "(N").replace("None", "D")
+        raise InputError(f"{name} must have the shape {wanted}, not {array.shape}.")
+    return array
+
+
+def _optional(name: str, values: ArrayLike | None, shape: tuple[int | None, ...]) -> Floats | None:
+    return None if values is None else _column(name, values, shape)

@@ -1,0 +1,46 @@
+"""A detector without weights, for fixed cameras."""
+
+import cv2
+import numpy as np
+
+from trackkit.arrays import Image
+from trackkit.detections import Detections
+
+WORKING_SIZE = 800  # larger images are shrunk to this many pixels
+SOLID_FILL = 0.5  # a blob that fills this much of its box scores 1
+MAX_AREA = 0.5  # of the image; a larger blob is a change of light, or the first frame
+FOREGROUND = 255  # shadows are marked lower
+
+
+class MotionDetector:
+    """Finds what moves, by background subtraction (MOG2). Use one for each video.
+
+    Objects that touch come out as one box, and one that stands still fades into the background.
+
+    Args:
+        min_area: the smallest blob, as a fraction of the image.
+        history: the frames over which the background is learnt.
+    """
+
+    class_names = ("object",)
+
+    def __init__(self, min_area: float = 0.0005, history: int = 500) -> None:
+        self._min_area, self._history, self._count = min_area, history, 0
+        self._background = cv2.createBackgroundSubtractorMOG2(history, varThreshold=25)
+
+    def __call__(self, image: Image) -> Detections:
+        scale = min(1.0, WORKING_SIZE / max(image.shape[:2]))
+        small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        # OpenCV's own schedule starts so fast that slow objects melt away in the first seconds.
+        self._count += 1
+        rate = 1 / min(self._history, 100 + 2 * self._count)
+        mask = (self._background.apply(small, learningRate=rate) == FOREGROUND).astype(np.uint8)
+        cleaned = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+        joined = cv2.morphologyEx(cleaned, cv2.MORPH_CLOSE, np.ones((9, 3), np.uint8))
+        blobs = np.asarray(cv2.connectedComponentsWithStats(joined)[2][1:], np.float64)
+        share = blobs[:, cv2.CC_STAT_AREA] / mask.size
+        blobs = blobs[(share >= self._min_area) & (share <= MAX_AREA)]
+        corners, sizes = blobs[:, :2], blobs[:, 2:4]
+        fill = blobs[:, cv2.CC_STAT_AREA] / sizes.prod(axis=1)
+        xyxy = np.hstack([corners, corners + sizes]) / scale
+        return Detections(xyxy, np.minimum(fill / SOLID_FILL, 1.0))

@@ -1,0 +1,69 @@
+"""What the ONNX detectors share."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from trackkit.arrays import Floats, Image
+from trackkit.detections import Detections
+from trackkit.errors import InputError, import_extra
+from trackkit.files import PathLike
+
+PADDING_GREY = 114
+
+
+class OnnxModel:
+    """A network with one image input, run by ONNX Runtime."""
+
+    def __init__(self, weights: PathLike, default_side: int = 640) -> None:
+        runtime = import_extra("onnxruntime", extra="onnx")
+        if not Path(weights).is_file():
+            raise InputError(f"The weights file {weights} does not exist.")
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4  # its errors reach us as exceptions
+        # Spinning threads would starve the video's decoder and encoder between frames.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = runtime.InferenceSession(
+                str(weights), options, ["CPUExecutionProvider"]
+            )
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise InputError(f"{weights} is not an ONNX model, or is truncated.") from error
+        image, *others = self._session.get_inputs()
+        if others or len(image.shape) != 4 or image.shape[1] != 3 or "float" not in image.type:
+            raise InputError(f"{weights} takes {image.shape}, not one 3 x height x width image.")
+        self._weights, self._input = weights, image.name
+        self._dtype = np.float16 if "16" in image.type else np.float32
+        self.height, self.width = (
+            n if isinstance(n, int) else default_side for n in image.shape[2:]
+        )
+
+    def __call__(self, canvas: Any) -> Any:
+        """The first output for a height x width x 3 image, without the batch axis."""
+        batch = np.ascontiguousarray(canvas.transpose(2, 0, 1)[None], self._dtype)
+        try:
+            return self._session.run(None, {self._input: batch})[0][0]
+        except Exception as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"{self._weights} failed on one image: {cause}") from error
+
+    def letterbox(self, image: Image) -> tuple[Image, float]:
+        """The image scaled into the input's top left corner, and that scale."""
+        scale = min(self.height / image.shape[0], self.width / image.shape[1])
+        height, width = (max(1, int(side * scale)) for side in image.shape[:2])
+        canvas = np.full((self.height, self.width, 3), PADDING_GREY, np.uint8)
+        canvas[:height, :width] = cv2.resize(image, (width, height))
+        return canvas, scale
+
+
+def suppress_overlaps(
+    centres: Floats, sizes: Floats, scores: Floats, class_ids: Any, max_iou: float
+) -> Detections:
+    """Non-maximum suppression within each class; the best detection comes first."""
+    corners = centres - sizes / 2
+    boxes = np.hstack([corners, sizes]).tolist()
+    kept = cv2.dnn.NMSBoxesBatched(boxes, scores.tolist(), class_ids.tolist(), 0.0, max_iou)
+    found = Detections(np.hstack([corners, corners + sizes]), scores, class_ids)
+    return found[np.array(kept, np.int64)]

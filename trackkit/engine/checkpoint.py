@@ -1,0 +1,91 @@
+"""A tracker's state as an .npz file: arrays by name and a JSON header. It holds no code."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from trackkit.columns import Layout
+from trackkit.engine.clock import Clock
+from trackkit.errors import InputError
+from trackkit.files import PathLike, replacing
+from trackkit.table import TrackTable
+
+CHECKPOINT_VERSION = 1
+_COLUMN, _MEMORY = "column/", "memory/"
+_COUNTERS = ("id", "status", "hits", "misses", "streak")
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+    version: int
+    recipe: dict[str, Any]
+    clock: Clock
+    last_id: int = Field(ge=0, lt=2**53)
+
+
+@dataclass
+class Checkpoint:
+    """A checkpoint as read from its file."""
+
+    path: PathLike
+    header: _Header
+    columns: dict[str, Any]
+    memory: dict[str, Any]
+
+    def table(self, layout: Layout) -> TrackTable:
+        """The tracks, in a table that has at least the columns of `layout`."""
+        tracks = TrackTable(layout)
+        tracks.add_columns({k: v.shape[1:] for k, v in self.columns.items() if k not in layout})
+        count = self.columns["id"].size if "id" in self.columns else 0
+        tracks.reserve(count)
+        tracks.data = tracks.buffer[:count]
+        for name in tracks.layout:
+            stored = self.columns.get(name)
+            if stored is None or stored.shape != tracks[name].shape or stored.dtype != np.float64:
+                raise InputError(f"{self.path} does not hold this tracker's column {name!r}.")
+            if name in _COUNTERS and not np.all((stored >= 0) & (stored < 2**53)):
+                raise InputError(f"{self.path} is damaged: its column {name!r} is out of range.")
+            tracks[name] = stored
+        tracks.last_id, tracks.memory = self.header.last_id, self.memory
+        return tracks
+
+
+def write(path: PathLike, recipe: dict[str, Any], clock: Clock, tracks: TrackTable) -> None:
+    header = {
+        "version": CHECKPOINT_VERSION,
+        "recipe": recipe,
+        "clock": asdict(clock),
+        "last_id": tracks.last_id,
+    }
+    arrays: dict[str, Any] = {_COLUMN + name: tracks[name] for name in tracks.layout}
+    arrays |= {_MEMORY + name: value for name, value in tracks.memory.items()}
+    for name, value in arrays.items():
+        if np.asarray(value).dtype.hasobject:
+            raise InputError(f"A checkpoint holds only arrays, and {name} is not one.")
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, header=json.dumps(header), **arrays)
+
+
+def read(path: PathLike) -> Checkpoint:
+    with Path(path).open("rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+            stored = json.loads(str(arrays["header"]))
+            version = stored["version"]
+            header = _Header(**stored) if version == CHECKPOINT_VERSION else None
+        except (BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError):
+            raise InputError(f"{path} is not a trackkit checkpoint, or is damaged.") from None
+    if header is None:
+        raise InputError(f"{path} is a version {version} checkpoint, for a newer trackkit.")
+
+    def under(prefix: str) -> dict[str, Any]:
+        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+    return Checkpoint(path, header, under(_COLUMN), under(_MEMORY))

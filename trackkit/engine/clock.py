@@ -1,0 +1,42 @@
+"""A tracker's sense of time."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+from trackkit.errors import InputError
+
+MAX_STEP = 1e6  # seconds; a longer pause counts as this long, which keeps variances finite
+
+
+@dataclass(slots=True)
+class Clock:
+    fps: float
+    frames: int = 0
+    time: float = 0.0
+    last_dt: float = 0.0
+
+    def step_to(self, timestamp: float | None) -> float:
+        """Seconds from the last frame to the next. Changes nothing."""
+        if timestamp is None:
+            return 1.0 / self.fps
+        if not isfinite(timestamp):
+            raise InputError(f"timestamp must be a finite number of seconds, not {timestamp}.")
+        if self.frames == 0:
+            return 1.0 / self.fps
+        if timestamp < self.time:
+            raise InputError(
+                f"Time went backwards, from {self.time} s to {timestamp} s. "
+                "Call reset() before a new video."
+            )
+        return min(float(timestamp) - self.time, MAX_STEP)
+
+    def tick(self, dt: float, timestamp: float | None) -> float:
+        """Take the step. Returns how long steps usually are, to tell a pause from a slow rate."""
+        usual = max(self.last_dt if self.frames > 1 else dt, 1.0 / self.fps)
+        if timestamp is not None:
+            self.time = float(timestamp)
+        elif self.frames:
+            self.time += dt
+        self.frames += 1
+        self.last_dt = dt
+        return usual

@@ -1,0 +1,140 @@
+"""From what the caller passes to `update`, to a checked table of our own."""
+
+import logging
+from collections.abc import Sequence
+from math import floor, inf, isfinite, nan
+from typing import Any
+
+import numpy as np
+
+from trackkit import columns as c
+from trackkit.arrays import Floats
+from trackkit.columns import Layout
+from trackkit.detections import ARRAY_COLUMNS, MAX_CLASS_ID, Detections, as_detections, as_floats
+from trackkit.errors import InputError
+from trackkit.geometry.boxes import box_at, size_of
+from trackkit.jit import inline, kernel
+from trackkit.table import Table, width_of
+
+MAX_DETECTIONS = 1_000_000
+MAX_COORDINATE = 1e9
+MIN_SIZE = 1e-6
+_FRACTIONAL_CLASS = -1
+
+logger = logging.getLogger("trackkit")
+
+
+class Intake:
+    """Turns one tracker's input into detection tables."""
+
+    def __init__(self, layout: Layout, groups: Sequence[Sequence[int]], on_ground: bool) -> None:
+        self._layout, self._width, self._on_ground = layout, width_of(layout), on_ground
+        pairs = [(member, group[0]) for group in groups for member in group]
+        self._groups = np.array(pairs, np.float64).reshape(-1, 2)
+        self._has_warned = False
+
+    def read(self, detections: Any) -> Table:
+        shape: tuple[int, ...] = detections.shape if type(detections) is np.ndarray else ()
+        if len(shape) == 2 and 5 <= shape[1] <= 6 and detections.dtype.kind in "fiu":
+            table, has_points = Table(self._blank(shape[0]), self._layout), False
+            table.data[:, : shape[1]] = detections
+        else:
+            found = as_detections(detections)
+            table, has_points = self._from_columns(found), found.xy is not None
+        invalid = _check(table.data, self._groups, has_points, self._on_ground)
+        if invalid:
+            self._complain(invalid)
+        return table
+
+    def _from_columns(self, found: Detections) -> Table:
+        table = Table(self._blank(len(found)), self._layout)
+        table.data[:, c.X1 : c.Y2 + 1] = found.xyxy
+        table.data[:, c.SCORE] = found.scores
+        table.data[:, c.CLASS] = found.class_ids
+        if found.xy is not None:
+            table["xy"] = found.xy
+        if found.xy_covariance is not None:
+            table["xy_covariance"] = found.xy_covariance[:, [0, 0, 1], [0, 1, 1]]
+        if found.embeddings is not None and found.embeddings.size:
+            table.embeddings = _unit_rows(found.embeddings, len(found))
+        return table
+
+    def _blank(self, count: int) -> Floats:
+        if count > MAX_DETECTIONS:
+            raise InputError(f"{count:,} detections in a frame; the limit is {MAX_DETECTIONS:,}.")
+        return np.zeros((count, self._width))
+
+    def _complain(self, invalid: int) -> None:
+        if invalid == _FRACTIONAL_CLASS:
+            raise InputError(f"A class is not a whole number. The columns are {ARRAY_COLUMNS}.")
+        if not self._has_warned:
+            self._has_warned = True
+            needed = "a ground position (xy)" if self._on_ground else "x1 < x2 and y1 < y2"
+            logger.warning(
+                "Skipped %d invalid detection(s): each needs finite values and %s. "
+                "Later ones show only in Tracks.detection_status.",
+                invalid,
+                needed,
+            )
+
+
+def read_warp(warp: Any) -> Floats:
+    """A checked (2, 3) affine."""
+    matrix = as_floats("warp", warp)
+    if matrix.shape == (3, 3) and np.allclose(matrix[2], (0, 0, 1)):
+        matrix = matrix[:2]
+    if matrix.shape != (2, 3):
+        raise InputError("warp must be an affine matrix, 2 x 3 or 3 x 3 with a last row of 0 0 1.")
+    a, b, x, d, e, y = matrix.ravel().tolist()
+    if not (1e-4 < abs(a * e - b * d) < 1e4 and abs(x) + abs(y) < MAX_COORDINATE):
+        raise InputError("warp must be finite and invertible.")
+    return matrix
+
+
+def _unit_rows(embeddings: Any, count: int) -> Floats:
+    rows = as_floats("embeddings", embeddings)
+    if rows.ndim != 2 or len(rows) != count:  # the attribute can be set after construction
+        raise InputError(f"embeddings must have the shape ({count}, D), not {rows.shape}.")
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    usable = (lengths > 0) & (lengths < inf)
+    return np.asarray(np.divide(rows, lengths, out=np.zeros_like(rows), where=usable))
+
+
+@inline
+def _has_box(detection: Floats) -> bool:
+    box = box_at(detection, c.X1)
+    width, height = size_of(box)
+    extent = max(abs(box[0]), abs(box[1]), abs(box[2]), abs(box[3]))
+    return (width >= MIN_SIZE) & (height >= MIN_SIZE) & (extent < MAX_COORDINATE)
+
+
+@inline
+def _has_point(detection: Floats) -> bool:
+    xx, xy, yy = detection[c.GROUND_XX], detection[c.GROUND_XY], detection[c.GROUND_YY]
+    is_covariance = 0.0 <= xx + yy < inf and xy * xy <= xx * yy * (1.0 + 1e-9)
+    extent = abs(detection[c.GROUND_X]) + abs(detection[c.GROUND_Y])
+    return bool(is_covariance and extent < MAX_COORDINATE)
+
+
+@kernel
+def _check(detections: Floats, groups: Floats, has_points: bool, on_ground: bool) -> int:
+    """Fill the engine's columns, and count the invalid rows."""
+    invalid = 0
+    for detection in detections:
+        label = detection[c.CLASS]
+        is_label = abs(label) < MAX_CLASS_ID
+        if is_label and label != floor(label):
+            return _FRACTIONAL_CLASS
+        if not has_points:
+            detection[c.GROUND_X] = detection[c.GROUND_Y] = nan
+        detection[c.ID], detection[c.NOISE], detection[c.GROUP] = -1, 1.0, label
+        for k in range(len(groups)):
+            if groups[k, 0] == label:
+                detection[c.GROUP] = groups[k, 1]
+        is_placed = _has_point(detection) if on_ground else _has_box(detection)
+        if is_placed and is_label and isfinite(detection[c.SCORE]):
+            detection[c.MATCH], detection[c.STATUS] = c.FREE, c.SUPPRESSED
+        else:
+            detection[c.MATCH], detection[c.STATUS] = c.UNUSABLE, c.INVALID
+            invalid += 1
+    return invalid

@@ -1,0 +1,147 @@
+"""When a track is born, confirmed, reported and dropped."""
+
+from functools import cached_property
+from math import inf
+from typing import Literal
+
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from trackkit import columns as c
+from trackkit.arrays import Floats, Record, Records
+from trackkit.association.matching import passes
+from trackkit.association.stage import Threshold, locate
+from trackkit.component import Frame
+from trackkit.jit import inline, kernel, record
+from trackkit.part import Part
+from trackkit.table import TrackTable
+
+CLOCK_SLACK = 1e-4  # seconds; timestamps are often rounded
+
+
+class Lifecycle(Part):
+    """The rules of a track's life. For others, subclass it and extend `advance`."""
+
+    birth_score: Threshold = 0.5  # an unmatched detection starts a track from this score up
+    confirm_hits: PositiveInt = 2  # detections in a row before a track gets its ID
+    reconfirm_hits: PositiveInt = 1  # and before a lost one is reported again
+    confirm_at_start: bool = True  # in the first frames, do not wait for hits that cannot exist
+    keep_tentative: bool = False  # an unconfirmed track survives misses as a lost one does
+    max_lost_seconds: NonNegativeFloat = 1.0
+    max_lost_frames: NonNegativeInt | None = None  # replaces max_lost_seconds
+    report_box: Literal["filtered", "detection"] = "filtered"
+
+    def begin(self, tracks: TrackTable, dt: float, usual_dt: float) -> None:
+        """Age the tracks, and end those that a pause in the stream has outlasted."""
+        _begin(tracks.data, dt, self._patience + usual_dt)
+
+    def advance(self, tracks: TrackTable, frame: Frame) -> None:
+        """After matching: start tracks, and set each one's "status", "id" and "reported"."""
+        detections = frame.detections
+        count = len(tracks.data)
+        tracks.reserve(count + len(detections.data))
+        birth_score, birth_column = locate(self.birth_score, detections.layout)
+        total, tracks.last_id = _advance(
+            tracks.buffer,
+            count,
+            detections.data,
+            self._settings,
+            birth_score,
+            birth_column,
+            tracks.last_id,
+            self.confirm_at_start and frame.index + 1 < self.confirm_hits,
+        )
+        if total != count:
+            tracks.data = tracks.buffer[:total]
+
+    @cached_property
+    def _patience(self) -> float:
+        return self.max_lost_seconds + CLOCK_SLACK if self.max_lost_frames is None else inf
+
+    @cached_property
+    def _settings(self) -> Records:
+        return record(
+            confirm_hits=self.confirm_hits,
+            reconfirm_hits=self.reconfirm_hits,
+            keep_tentative=self.keep_tentative,
+            max_seconds=self._patience,
+            max_frames=inf if self.max_lost_frames is None else float(self.max_lost_frames),
+        )
+
+
+@kernel
+def _begin(tracks: Floats, dt: float, max_unseen: float) -> None:
+    for track in tracks:
+        track[c.MATCH] = c.FREE
+        track[c.UNSEEN_SECONDS] += dt
+        if track[c.UNSEEN_SECONDS] > max_unseen:
+            track[c.STATUS] = c.ENDED
+
+
+@inline
+def _start(track: Floats, detection: Floats) -> None:
+    for column in range(len(track)):
+        track[column] = 0.0
+    for column in range(c.GROUND_Y + 1):
+        track[column] = detection[column]
+    track[c.GROUP], track[c.STATUS] = detection[c.GROUP], c.TENTATIVE
+
+
+@inline
+def _count_hit(track: Floats, detection: Floats) -> None:
+    track[c.SCORE] = detection[c.SCORE]
+    track[c.HITS] += 1
+    track[c.STREAK] += 1
+    # A running majority vote, so that one mislabelled frame does not rename the track.
+    track[c.VOTES] += 1 if detection[c.CLASS] == track[c.CLASS] else -1
+    if track[c.VOTES] < 0:
+        track[c.CLASS], track[c.VOTES] = detection[c.CLASS], 1
+
+
+@inline
+def _count_miss(track: Floats, rules: Record) -> None:
+    track[c.STREAK] = track[c.REPORTED] = 0
+    expired = track[c.UNSEEN_SECONDS] > rules.max_seconds or track[c.MISSES] >= rules.max_frames
+    if expired or (track[c.STATUS] == c.TENTATIVE and not rules.keep_tentative):
+        track[c.STATUS] = c.ENDED
+    elif track[c.STATUS] == c.ACTIVE:
+        track[c.STATUS] = c.LOST
+
+
+@kernel
+def _advance(
+    buffer: Floats,
+    count: int,
+    detections: Floats,
+    settings: Records,
+    birth_score: float,
+    birth_column: int,
+    last_id: int,
+    starting: bool,
+) -> tuple[int, int]:
+    rules = settings[0]
+    for k in range(len(detections)):
+        detection = detections[k]
+        if detection[c.MATCH] != c.FREE:
+            continue
+        if passes(detection, birth_score, birth_column):
+            _start(buffer[count], detection)
+            buffer[count, c.MATCH], detection[c.MATCH] = k, count
+            count += 1
+        else:
+            detection[c.STATUS] = c.LOW_SCORE
+
+    for track in buffer[:count]:
+        if track[c.MATCH] < 0:
+            _count_miss(track, rules)
+            continue
+        _count_hit(track, detections[int(track[c.MATCH])])
+        if track[c.ID] == 0 and (starting or track[c.STREAK] >= rules.confirm_hits):
+            last_id += 1
+            track[c.ID], track[c.REPORTED] = last_id, 1
+        if track[c.ID] > 0:
+            track[c.STATUS] = c.ACTIVE
+            if track[c.MISSES] > 0:
+                track[c.REPORTED] = 0
+            if starting or track[c.STREAK] >= rules.reconfirm_hits:
+                track[c.REPORTED] = 1
+    return count, last_id

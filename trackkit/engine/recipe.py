@@ -1,0 +1,81 @@
+"""A tracker's settings, without its state, and their TOML form."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import tomli_w
+from pydantic import AfterValidator, Field, InstanceOf, field_validator
+
+# Imported so that a stored recipe can name their parts.
+import trackkit.association.terms
+import trackkit.motion.optical_flow  # noqa: F401
+from trackkit.association.cost import as_cost
+from trackkit.association.stage import Solver, Stage
+from trackkit.component import Component
+from trackkit.engine.lifecycle import Lifecycle
+from trackkit.errors import InputError
+from trackkit.files import PathLike, replacing
+from trackkit.motion.model import MotionModel
+from trackkit.part import Part, describe, rebuild
+
+RECIPE_VERSION = 1
+_AS_TUPLE = AfterValidator(tuple)
+
+
+class Recipe(Part):
+    """The parts of a tracker. See `Tracker` for what each one means."""
+
+    motion: InstanceOf[MotionModel]
+    stages: Annotated[Sequence[Stage], Field(min_length=1), _AS_TUPLE]
+    lifecycle: Lifecycle = Field(default_factory=Lifecycle)
+    components: Annotated[Sequence[InstanceOf[Component]], _AS_TUPLE] = ()
+    class_groups: Annotated[Sequence[Annotated[Sequence[int], _AS_TUPLE]], _AS_TUPLE] = ()
+    solver: Solver = "optimal"
+
+    @field_validator("class_groups")
+    @classmethod
+    def _one_group_a_class(cls, groups: Sequence[Sequence[int]]) -> Sequence[Sequence[int]]:
+        members = [member for group in groups for member in set(group)]
+        if len(set(members)) < len(members):
+            raise ValueError("a class can be in only one group")
+        return groups
+
+    def all_components(self) -> list[Component]:
+        """The motion model, the listed components, and those that the costs need."""
+        components = [self.motion, *self.components]
+        for stage in self.stages:
+            for needed in as_cost(stage.cost).needs():
+                if not any(isinstance(present, type(needed)) for present in components):
+                    components.append(needed)
+        return components
+
+    def to_dict(self) -> dict[str, Any]:
+        settings = {name: describe(value) for name, value in self._fields().items()}
+        return {"version": RECIPE_VERSION} | settings
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        settings = dict(stored)
+        version = settings.pop("version", RECIPE_VERSION)
+        if version != RECIPE_VERSION:
+            raise InputError(f"Recipe version {version!r} needs a newer trackkit.")
+        return cls(**{name: rebuild(value) for name, value in settings.items()})
+
+    def save(self, path: PathLike) -> None:
+        """Write the recipe as TOML. One that holds a user's own code is refused."""
+        stored = self.to_dict()
+        self.from_dict(stored)  # never write what cannot be read back
+        with replacing(path) as draft:
+            draft.write_text(tomli_w.dumps(stored), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a TOML recipe."""
+        try:
+            return cls.from_dict(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise InputError(f"{path} is not a TOML file in UTF-8: {error}.") from None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None

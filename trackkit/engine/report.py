@@ -1,0 +1,85 @@
+"""The end of a frame: copy out the result, and drop the tracks that ended."""
+
+from math import prod
+
+import numpy as np
+
+from trackkit import columns as c
+from trackkit.arrays import Floats, Ints
+from trackkit.columns import Layout
+from trackkit.geometry.boxes import box_at, put_box, warped_box
+from trackkit.jit import inline, kernel
+from trackkit.table import Table, TrackTable, extended, width_of
+from trackkit.tracks import Tracks
+
+_CORE_WIDTH = width_of(c.RESULT_COLUMNS)
+
+
+class Reporter:
+    """Makes one tracker's results."""
+
+    def __init__(self, layout: Layout, detection_boxes: bool) -> None:
+        public = {
+            name: column
+            for name, column in layout.items()
+            if name not in c.TRACK_COLUMNS and not name.startswith("_")
+        }
+        self._layout = extended(c.RESULT_COLUMNS, {k: v.shape for k, v in public.items()})
+        extra = [start + k for start, shape in public.values() for k in range(prod(shape))]
+        self._extra = np.array(extra, np.int64)
+        self._width = _CORE_WIDTH + len(extra)
+        self._box_column = c.SEEN_X1 if detection_boxes else c.X1
+
+    def finish(self, tracks: TrackTable, detections: Table) -> Tracks:
+        count = len(tracks.data)
+        rows = np.empty((count, self._width))
+        reported, first_other, alive = _finish(tracks.data, detections.data, self._extra, rows)
+        if alive != count:
+            tracks.data = tracks.buffer[:alive]
+        others = rows[first_other:]
+        return Tracks(rows[:reported], self._layout, self._box_column, others, detections.data)
+
+
+@kernel
+def warp_seen_boxes(tracks: Floats, warp: Floats) -> None:
+    for track in tracks:
+        put_box(track, c.SEEN_X1, warped_box(box_at(track, c.SEEN_X1), warp))
+
+
+@inline
+def _copy(source: Floats, target: Floats, width: int) -> None:
+    for column in range(width):
+        target[column] = source[column]
+
+
+@kernel
+def _finish(tracks: Floats, detections: Floats, extra: Ints, rows: Floats) -> tuple[int, int, int]:
+    """Reported tracks fill `rows` from the front, and the other confirmed ones from the back."""
+    reported, first_other, alive = 0, len(rows), 0
+    for k in range(len(tracks)):
+        track = tracks[k]
+        is_reported = track[c.REPORTED] != 0 and track[c.ID] > 0 and track[c.STATUS] != c.ENDED
+        if track[c.MATCH] >= 0:
+            detection = detections[int(track[c.MATCH])]
+            put_box(track, c.SEEN_X1, box_at(detection, c.X1))
+            track[c.MISSES] = track[c.UNSEEN_SECONDS] = 0.0
+            detection[c.STATUS] = c.TRACKED if is_reported else c.UNCONFIRMED
+            detection[c.ID] = track[c.ID] if is_reported else -1.0
+        else:
+            track[c.MISSES] += 1
+
+        if track[c.ID] > 0:
+            first_other -= not is_reported
+            row = rows[reported if is_reported else first_other]
+            reported += is_reported
+            _copy(track, row, _CORE_WIDTH)
+            for column in range(len(extra)):
+                row[_CORE_WIDTH + column] = track[extra[column]]
+            if track[c.MATCH] < 0:  # whichever box the recipe reports, this row has only one
+                put_box(row, c.SEEN_X1, box_at(track, c.X1))
+
+        if track[c.STATUS] != c.ENDED:
+            if alive < k:
+                _copy(track, tracks[alive], len(track))
+            alive += 1
+    return reported, first_other, alive

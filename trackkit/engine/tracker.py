@@ -1,0 +1,186 @@
+"""The one loop that every tracker runs."""
+
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from trackkit.arrays import Image
+from trackkit.association.stage import Matcher, Solver, Stage, locate
+from trackkit.columns import DETECTION_COLUMNS, TRACK_COLUMNS
+from trackkit.component import Component, Frame
+from trackkit.detections import Detections
+from trackkit.engine import checkpoint
+from trackkit.engine.clock import Clock
+from trackkit.engine.intake import Intake, read_warp
+from trackkit.engine.lifecycle import Lifecycle
+from trackkit.engine.recipe import Recipe
+from trackkit.engine.report import Reporter, warp_seen_boxes
+from trackkit.errors import InputError
+from trackkit.files import PathLike
+from trackkit.motion.model import MotionModel
+from trackkit.table import TrackTable, extended
+from trackkit.tracks import Tracks
+
+DEFAULT_FPS = 30.0
+
+
+class Tracker:
+    """A tracker composed from parts.
+
+    Args:
+        motion: predicts where each track is.
+        stages: match tracks with detections, in order.
+        lifecycle: starts, confirms and ends tracks.
+        components: anything else that owns columns or estimates the camera's motion.
+        class_groups: lists of classes that may continue one another, such as car and truck.
+        solver: "optimal", "greedy", or `function(costs, max_cost)` returning rows and columns.
+        fps: frames a second; the time step when `update` gets no timestamp.
+
+    >>> from trackkit.parts import IoU, Kalman, Stage
+    >>> tracker = Tracker(motion=Kalman("xywh"), stages=[Stage(IoU(), max_cost=0.7)])
+    >>> tracker.update([[10, 20, 50, 120, 0.9]])
+    Tracks(ids=[1])
+    """
+
+    def __init__(
+        self,
+        motion: MotionModel,
+        stages: Sequence[Stage],
+        lifecycle: Lifecycle | None = None,
+        components: Sequence[Component] = (),
+        class_groups: Sequence[Sequence[int]] = (),
+        solver: Solver = "optimal",
+        fps: float = DEFAULT_FPS,
+    ) -> None:
+        self._recipe = Recipe(
+            motion=motion,
+            stages=stages,
+            lifecycle=lifecycle or Lifecycle(),
+            components=components,
+            class_groups=class_groups,
+            solver=solver,
+        )
+        self._lifecycle = self._recipe.lifecycle
+        self._components = self._recipe.all_components()
+        self._track_layout, self._detection_layout = TRACK_COLUMNS, DETECTION_COLUMNS
+        for component in self._components:
+            self._track_layout = extended(self._track_layout, component.columns())
+            self._detection_layout = extended(self._detection_layout, component.detection_columns())
+        locate(self._lifecycle.birth_score, self._detection_layout)  # fail now, not in a frame
+
+        self._checks, self._predictors = self._steps("check"), self._steps("predict")
+        self._observers, self._warpers = self._steps("observe"), self._steps("warp")
+        self._updaters = self._steps("update")
+        self._intake = Intake(self._detection_layout, self._recipe.class_groups, motion.on_ground)
+        self._reporter = Reporter(self._track_layout, self._lifecycle.report_box == "detection")
+        self._adopt(TrackTable(self._track_layout), Clock(checked_fps(fps)))
+
+    @classmethod
+    def from_recipe(cls, recipe: Recipe, fps: float = DEFAULT_FPS) -> Self:
+        return cls(**dict(recipe), fps=fps)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._recipe
+
+    @property
+    def fps(self) -> float:
+        return self._clock.fps
+
+    @property
+    def uses_images(self) -> bool:
+        return any(component.uses_images for component in self._components)
+
+    def update(
+        self,
+        detections: Detections | ArrayLike,
+        image: Image | None = None,
+        timestamp: float | None = None,
+        warp: ArrayLike | None = None,
+    ) -> Tracks:
+        """Track one frame. Call it for every frame, also for those with no detections.
+
+        Args:
+            detections: `Detections`, or an (N, 5) or (N, 6) array of x1, y1, x2, y2, score, class.
+            image: the BGR frame, for the parts that use one.
+            timestamp: seconds, from any origin. By default, 1 / fps after the last frame.
+            warp: the camera's motion, a (2, 3) affine from the last frame's pixels to this one's.
+        """
+        tracks, clock = self._tracks, self._clock
+        found = self._intake.read(detections)
+        dt = clock.step_to(timestamp)
+        given_warp = None if warp is None else read_warp(warp)
+        frame = Frame(found, clock.frames, dt, clock.fps, image, given_warp)
+        for check in self._checks:
+            check(tracks, frame)
+
+        self._lifecycle.begin(tracks, dt, clock.tick(dt, timestamp))
+        for predict in self._predictors:
+            predict(tracks, frame)
+        for observe in self._observers:
+            observe(tracks, frame)
+        if frame.warp is not None:
+            self._follow_camera(frame)
+        if tracks.layout is not self._matched_layout:
+            self._prepare_stages()
+        for match in self._stages:
+            match(tracks, found)
+        self._lifecycle.advance(tracks, frame)
+        for update in self._updaters:
+            update(tracks, frame)
+        return self._reporter.finish(tracks, found)
+
+    def reset(self) -> None:
+        """Forget everything, as before a new video. IDs start from 1 again."""
+        self._adopt(TrackTable(self._track_layout), Clock(self.fps))
+
+    def save(self, path: PathLike) -> None:
+        """Write a checkpoint of the recipe and the state."""
+        checkpoint.write(path, self._recipe.to_dict(), self._clock, self._tracks)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Carry on from a checkpoint. With parts of your own, use `load_state` instead."""
+        stored = checkpoint.read(path)
+        tracker = cls.from_recipe(Recipe.from_dict(stored.header.recipe))
+        tracker._restore(stored)
+        return tracker
+
+    def load_state(self, path: PathLike) -> None:
+        """Take the tracks, the clock and the frame rate from a checkpoint of such a tracker."""
+        stored = checkpoint.read(path)
+        if stored.header.recipe.get("motion") != self._recipe.to_dict()["motion"]:
+            raise InputError(f"{path} was saved by a tracker with another motion model.")
+        self._restore(stored)
+
+    def _restore(self, stored: checkpoint.Checkpoint) -> None:
+        checked_fps(stored.header.clock.fps)
+        self._adopt(stored.table(self._track_layout), stored.header.clock)
+
+    def _adopt(self, tracks: TrackTable, clock: Clock) -> None:
+        self._tracks, self._clock = tracks, clock
+        self._prepare_stages()
+
+    def _prepare_stages(self) -> None:
+        layout = self._matched_layout = self._tracks.layout
+        setting = layout, self._detection_layout, self._components, self._recipe.solver
+        self._stages = [Matcher(stage, *setting).match for stage in self._recipe.stages]
+
+    def _follow_camera(self, frame: Frame) -> None:
+        warp = read_warp(frame.warp)  # a component may have set it
+        warp_seen_boxes(self._tracks.data, warp)
+        for follow in self._warpers:
+            follow(self._tracks, warp)
+
+    def _steps(self, name: str) -> list[Callable[..., Any]]:
+        """The components' methods of that name, leaving out the empty default."""
+        default = getattr(Component, name)
+        return [getattr(c, name) for c in self._components if getattr(type(c), name) is not default]
+
+
+def checked_fps(fps: float) -> float:
+    if not (isinstance(fps, Real) and 1e-6 <= fps <= 1e6):
+        raise InputError(f"fps must be a positive number of frames a second, not {fps!r}.")
+    return float(fps)

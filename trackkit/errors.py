@@ -1,0 +1,33 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A file, array or option that trackkit cannot use. The message names the cause."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed. The message gives the command."""
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a misspelt name, with the nearest known one."""
+    known = list(known)
+    nearest = get_close_matches(str(name), known, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"Unknown {what} {name!r}.{hint} Known: {', '.join(known) or 'none'}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs {module}: run `pip install {module}`, "
+            f'or `pip install ".[{extra}]"` in the trackkit checkout.'
+        ) from error

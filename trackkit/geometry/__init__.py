@@ -1,0 +1,1 @@
+"""Boxes, small matrices and warps."""

@@ -1,0 +1,9 @@
+from .motchallenge import BoxRows as BoxRows
+from .motchallenge import read_detections as read_detections
+from .motchallenge import read_tracks as read_tracks
+from .motchallenge import read_warps as read_warps
+from .sequence import SequenceFolder as SequenceFolder
+from .sources import Source as Source
+from .sources import open_source as open_source
+from .video import VideoWriter as VideoWriter
+from .writers import TrackWriter as TrackWriter

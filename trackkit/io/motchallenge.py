@@ -1,0 +1,131 @@
+"""MOTChallenge text: frame, id, left, top, width, height, score, and up to three more."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from trackkit.arrays import Floats, Ints
+from trackkit.errors import InputError
+from trackkit.files import PathLike
+from trackkit.io.numbers import NumberFile, read_numbers
+from trackkit.tracks import Tracks
+
+MAX_FRAME = 10_000_000  # 92 hours at 30 fps
+MAX_ID = 2**53
+_EXPECTED = "frame, id, left, top, width, height and optionally score"
+_CORNER_NAMES = {"x2", "y2", "xmax", "ymax", "x_max", "y_max", "right", "bottom"}
+# For each of the first seven columns, header words that can only mean that column.
+_HEADER_WORDS = (
+    {"frame", "frame_id", "frame_number"},
+    {"id", "track_id", "object_id"},
+    {"left", "bb_left", "x1", "xmin"},
+    {"top", "bb_top", "y1", "ymin"},
+    {"width", "bb_width", "w"},
+    {"height", "bb_height", "h"},
+    {"score", "conf", "confidence"},
+)
+
+
+@dataclass(frozen=True, eq=False)
+class BoxRows:
+    """A whole sequence's boxes as parallel columns, sorted by frame. Indexes like an array."""
+
+    frames: Ints  # from 1
+    ids: Ints
+    xyxy: Floats
+    scores: Floats  # in ground truth, 0 marks a box that is not scored
+    class_ids: Ints
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(*(getattr(self, column.name)[index] for column in fields(self)))
+
+    def slices(self, frames: Iterable[int]) -> Iterator[slice]:
+        """The rows of each of these frames."""
+        for frame in frames:
+            yield slice(*self.frames.searchsorted((frame, frame + 1)))
+
+    def detections(self, frames: Iterable[int]) -> Iterator[Floats]:
+        """For each of these frames, the (N, 6) array that `Tracker.update` takes."""
+        table = np.column_stack([self.xyxy, self.scores, self.class_ids])
+        return (table[rows] for rows in self.slices(frames))
+
+    @classmethod
+    def from_tracks(cls, results: Iterable[tuple[int, Tracks]]) -> Self:
+        """Collect pairs of a frame number and its result, given in order of time."""
+        none = np.empty(0, np.int64)
+        parts = [(none, none, np.empty((0, 4)), np.empty(0), none)]
+        for frame, t in results:
+            parts.append(
+                (np.full(len(t), frame), t.ids, t.xyxy.copy(), t.scores.copy(), t.class_ids)
+            )
+        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def read_detections(path: PathLike) -> BoxRows:
+    """Read a detections file. Its IDs, and whatever follows the score, are ignored."""
+    file = _read(path)
+    return _rows(file, ids=np.full(len(file.values), -1), class_ids=np.zeros(len(file.values)))
+
+
+def read_tracks(path: PathLike) -> BoxRows:
+    """Read results or ground truth. Classes are -1 unless the file has ground truth's layout."""
+    file = _read(path)
+    frames, ids = file.values[:, 0], file.values[:, 1]
+    file.refuse(~_whole(ids) | (np.abs(ids) >= MAX_ID), "the ID must be a whole number.")
+    file.refuse(ids < 0, "the ID is negative. These look like detections, not tracks.")
+    file.refuse(~np.isfinite(file.values[:, 2:6]).all(axis=1), "the box is not finite.")
+    order = np.lexsort((ids, frames))
+    repeated = np.zeros(len(ids), bool)
+    repeated[order[1:]] = (np.diff(frames[order]) == 0) & (np.diff(ids[order]) == 0)
+    file.refuse(repeated, "this ID appears twice in one frame.")
+    class_ids = np.full(len(ids), -1.0)
+    if file.values.shape[1] >= 8 and _whole(file.values[:, 7]).all():  # else a world coordinate
+        class_ids = file.values[:, 7].clip(-1, MAX_ID)
+    return _rows(file, ids, class_ids)
+
+
+def read_warps(path: PathLike) -> dict[int, Floats]:
+    """Read camera motion, by frame. Row `k a11 a12 tx a21 a22 ty` leads into frame k + 1."""
+    file = read_numbers(path, 7, "k, a11, a12, tx, a21, a22, ty")
+    steps, matrices = file.values[:, 0], file.values[:, 1:7].reshape(-1, 2, 3)
+    file.refuse(np.array([file.values.shape[1] > 7]), "expected k, a11, a12, tx, a21, a22, ty.")
+    file.refuse(~_whole(steps) | (steps < 0), "k must be a whole number from 0.")
+    file.refuse(~np.isfinite(matrices).all(axis=(1, 2)), "the warp is not finite.")
+    return {int(step) + 1: matrix for step, matrix in zip(steps, matrices, strict=True)}
+
+
+def _read(path: PathLike) -> NumberFile:
+    file = read_numbers(path, 6, _EXPECTED)
+    if _CORNER_NAMES & set(file.header[:6]):
+        raise InputError(f"{path}: the header names box corners; expected {_EXPECTED}.")
+    if len(file.header) == file.values.shape[1]:
+        for column, words in enumerate(_HEADER_WORDS):
+            if words & set(file.header) and not words & set(file.header[column : column + 1]):
+                raise InputError(f"{path}: the header's columns are not in the order {_EXPECTED}.")
+    frames = file.values[:, 0]
+    file.refuse(~_whole(frames), "the frame must be a whole number.")
+    file.refuse(frames < 1, "frames count from 1. If these count from 0, add 1 to each.")
+    file.refuse(frames > MAX_FRAME, f"the frame number is past the limit of {MAX_FRAME:,}.")
+    return file
+
+
+def _rows(file: NumberFile, ids: Any, class_ids: Any) -> BoxRows:
+    values = file.values
+    corner, size = values[:, 2:4], values[:, 4:6]
+    rows = BoxRows(
+        frames=values[:, 0].astype(np.int64),
+        ids=ids.astype(np.int64),
+        xyxy=np.hstack([corner, corner + size]),
+        scores=values[:, 6] if values.shape[1] > 6 else np.ones(len(values)),
+        class_ids=class_ids.astype(np.int64),
+    )
+    return rows[np.argsort(rows.frames, kind="stable")]
+
+
+def _whole(values: Floats) -> Any:
+    return np.isfinite(values) & (values == np.floor(values))

@@ -1,0 +1,100 @@
+"""Text files that hold rows of numbers, as programs, people and spreadsheets save them."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trackkit.arrays import Floats
+from trackkit.errors import InputError
+from trackkit.files import PathLike
+
+MAX_HEADING_LINES = 20
+_NUMBER = re.compile(
+    r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII
+)
+_WORD = re.compile(r'[^\s,;|"]+')
+_PADDING = ' \t,;|"'
+
+
+@dataclass
+class NumberFile:
+    """A file's numbers, and what it takes to blame a row on its line."""
+
+    path: PathLike
+    values: Floats  # (rows, columns)
+    header: list[str]  # the words of the line above the first row, in lower case
+    lines: list[str]  # empty where a line holds no row
+
+    def refuse(self, bad_rows: Any, cause: str) -> None:
+        """If the mask marks any row, raise an error that names the first one's line."""
+        if bad_rows.any():
+            numbers = (number for number, line in enumerate(self.lines, 1) if line)
+            line = next(islice(numbers, int(bad_rows.argmax()), None))
+            raise InputError(f"{self.path}, line {line}: {cause}")
+
+
+def read_numbers(path: PathLike, min_columns: int, expected: str) -> NumberFile:
+    """Read rows under an optional title and header. `expected` names the columns in errors."""
+    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise InputError(f"{path} is not a text file in UTF-8.")
+    lines = text.replace('"', "").replace("\xa0", " ").split("\n")
+    lines = [line.rstrip(_PADDING) for line in lines]
+    if "#" in text:
+        lines = [line.partition("#")[0].rstrip(_PADDING) for line in lines]
+
+    filled = list(islice((k for k, line in enumerate(lines) if line), MAX_HEADING_LINES))
+    first = next((k for k in filled if _is_row(lines[k], min_columns)), None)
+    heading = [_WORD.findall(lines[k].lower()) for k in filled if first is None or k < first]
+    header = heading[-1] if heading else []
+    if first is None:
+        if heading and not ("frame" in header[0] and len(header) >= min_columns):
+            raise InputError(f"{path}, line {filled[0] + 1}: expected rows of {expected}.")
+        return NumberFile(path, np.empty((0, min_columns)), header, [])
+    lines[:first] = [""] * first
+
+    separator = _separator(lines[first])
+    if separator != "," and "," in text and not any("." in line for line in lines):
+        lines = [line.replace(",", ".") for line in lines]  # decimal commas
+    try:
+        values = np.loadtxt(lines, delimiter=separator, ndmin=2, comments=None)
+    except ValueError as error:
+        raise InputError(f"{path}, {_first_fault(lines, separator) or error}") from None
+    file = NumberFile(path, values, header, lines)
+    columns = values.shape[1]
+    file.refuse(np.array([columns < min_columns]), f"{columns} columns; expected {expected}.")
+    return file
+
+
+def _is_row(line: str, min_columns: int) -> bool:
+    """A row with a typo in it still counts, so that it is reported and not passed over."""
+    words = _WORD.findall(line)
+    numbers = sum(bool(_NUMBER.fullmatch(word)) for word in words)
+    return numbers == len(words) or numbers > max(len(words), min_columns) / 2
+
+
+def _separator(row: str) -> str | None:
+    for separator in ";|":
+        if separator in row:
+            return separator
+    spaced = re.search(r"[^,\s]\s+[^,\s]", row)
+    return None if spaced or "," not in row else ","
+
+
+def _first_fault(lines: list[str], separator: str | None) -> str | None:
+    width = None
+    for number, line in enumerate(lines, 1):
+        if not line:
+            continue
+        cells = [cell.strip() for cell in line.split(separator)]
+        width = width or len(cells)
+        for column, cell in enumerate(cells, 1):
+            if not _NUMBER.fullmatch(cell):
+                return f"line {number}: column {column} is {cell[:30]!r}, which is not a number."
+        if len(cells) != width:
+            return f"line {number}: {len(cells)} columns, where the rows above have {width}."
+    return None

@@ -1,0 +1,85 @@
+"""One way to read frames from a video, an image folder or a sequence folder."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import cv2
+import numpy as np
+
+from trackkit.arrays import Image
+from trackkit.errors import InputError
+from trackkit.files import PathLike
+from trackkit.io.sequence import SequenceFolder
+from trackkit.io.video import VideoReader
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """What is known of a source. Nothing is decoded until `frames` is iterated."""
+
+    fps: float | None = None
+    length: int | None = None  # a video's is its header's claim
+    frames: Iterable[tuple[float | None, Image]] | None = None  # seconds (if known) and the image
+    sequence: SequenceFolder | None = None
+
+
+def open_source(path: PathLike) -> Source:
+    """Open a video, an image folder, or a sequence folder with or without frames."""
+    if "://" in str(path):  # not echoed: it may hold a password
+        raise InputError("The source is a URL; give a video file or a folder.")
+    path = Path(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    sequence = SequenceFolder.find(path)
+    if sequence is None:
+        frames = _open_frames(path)
+        return Source(frames.fps, frames.length, frames)
+    if sequence.frames is None:
+        return Source(sequence.fps, sequence.length, None, sequence)
+    frames = _open_frames(sequence.frames)
+    if isinstance(frames, ImageFolder) and sequence.length not in (None, frames.length):
+        raise InputError(
+            f"{sequence.frames} has {frames.length} images, but seqinfo.ini says {sequence.length}."
+        )
+    return Source(sequence.fps or frames.fps, sequence.length or frames.length, frames, sequence)
+
+
+def _open_frames(path: Path) -> "VideoReader | ImageFolder":
+    if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
+        raise InputError(f"{path} is one image, not a video; give its folder.")
+    return ImageFolder(path) if path.is_dir() else VideoReader(path)
+
+
+class ImageFolder:
+    """A folder's images in natural order: 2.jpg comes before 10.jpg."""
+
+    fps = None
+
+    def __init__(self, folder: Path) -> None:
+        visible = (path for path in folder.iterdir() if not path.name.startswith("."))
+        images = [path for path in visible if path.suffix.lower() in IMAGE_SUFFIXES]
+        if not images:
+            raise InputError(f"{folder} holds no images and is not a MOTChallenge sequence.")
+        self.paths = sorted(images, key=_natural_order)
+        self.length = len(images)
+
+    def __iter__(self) -> Iterator[tuple[None, Image]]:
+        return ((None, read_image(path)) for path in self.paths)
+
+
+def read_image(path: PathLike) -> Image:
+    data = np.fromfile(path, np.uint8)  # cv2.imread cannot open non-ASCII names on Windows
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+    if image is None:
+        raise InputError(f"{path} is not an image, or is truncated.")
+    return cast(Image, image)
+
+
+def _natural_order(path: Path) -> list[str | float]:
+    pieces = re.split(r"(\d+(?:\.\d+)?)", path.stem.lower())
+    return [float(piece) if k % 2 else piece for k, piece in enumerate(pieces)]

@@ -1,0 +1,120 @@
+"""Video files, through PyAV."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Self, cast
+
+import av
+import numpy as np
+
+from trackkit.arrays import Image
+from trackkit.errors import InputError
+from trackkit.files import PathLike, replacing
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi")
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg plays text files as ANSI art
+
+
+class VideoReader:
+    """A video file's frames, each with its time in seconds."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as container:
+            stream = container.streams.video[0]
+            rate = stream.guessed_rate or stream.average_rate
+            self.fps = float(rate) if rate else None
+            self.length = stream.frames or None
+
+    def __iter__(self) -> Iterator[tuple[float | None, Image]]:
+        count, end = 0, 0.0
+        with self._open() as container:
+            stream = container.streams.video[0]
+            try:
+                for packet in container.demux():  # all streams: the sound may run on longer
+                    end = max(end, _end_of(packet))
+                    if packet.stream is not stream:
+                        continue
+                    if packet.is_corrupt:
+                        raise self._damaged(count)
+                    for frame in stream.decode(packet):
+                        count += 1
+                        yield frame.time, _upright(frame)
+            except av.FFmpegError as error:
+                raise self._damaged(count) from error
+            if count == 0 or end < _promised_seconds(container) - 2.5 / (self.fps or 1):
+                raise self._damaged(count)
+
+    def _open(self) -> av.container.InputContainer:
+        try:
+            # An absolute path, so that a name with a colon in it is never taken for a protocol.
+            container = av.open(str(self.path.absolute()), metadata_errors="replace")
+        except av.FFmpegError as error:
+            cause = error.strerror
+            raise InputError(f"{self.path} is not a video, or is truncated ({cause}).") from error
+        if not container.streams.video or container.format.name in _TEXT_FORMATS:
+            container.close()
+            raise InputError(f"{self.path} is not a video.")
+        return container
+
+    def _damaged(self, count: int) -> InputError:
+        promised = f" of {self.length}" if self.length else ""
+        return InputError(f"{self.path} is truncated or damaged after frame {count}{promised}.")
+
+
+def _end_of(packet: Any) -> float:
+    stamp = packet.dts if packet.pts is None else packet.pts
+    return 0.0 if stamp is None else float((stamp + (packet.duration or 0)) * packet.time_base)
+
+
+def _promised_seconds(container: av.container.InputContainer) -> float:
+    stream = container.streams.video[0]
+    if container.format.name == "avi" and stream.time_base:
+        return float(stream.frames * stream.time_base)  # its duration is guessed from the size
+    return (container.duration or 0) / av.time_base
+
+
+def _upright(frame: av.VideoFrame) -> Image:
+    image = frame.to_ndarray(format="bgr24")
+    return cast(Image, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))))
+
+
+class VideoWriter:
+    """Writes H.264 that browsers play. The file appears only when the `with` block succeeds."""
+
+    def __init__(self, path: PathLike, fps: float) -> None:
+        if Path(path).suffix.lower() not in VIDEO_SUFFIXES:
+            raise InputError(f"Cannot write {path}: use one of {', '.join(VIDEO_SUFFIXES)}.")
+        self._path, self._rate = path, Fraction(fps).limit_denominator(1001)
+        self._count = 0
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            draft = stack.enter_context(replacing(self._path))
+            self._container = stack.enter_context(av.open(str(draft), "w"))
+            self._stream = self._container.add_stream("libx264", self._rate, {"preset": "veryfast"})
+            self._stream.pix_fmt = "yuv420p"
+            stack.push(self._flush)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+    def write(self, image: Image) -> None:
+        """Add a BGR frame. Later frames are scaled to the size of the first."""
+        height, width = image.shape[:2]
+        if height % 2 or width % 2:  # H.264 needs even sizes
+            image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+        if self._count == 0:
+            self._stream.height, self._stream.width = image.shape[:2]
+        frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+        frame.pts, frame.time_base = self._count, 1 / self._rate
+        self._container.mux(self._stream.encode(frame))
+        self._count += 1
+
+    def _flush(self, error_type: object, *_: object) -> None:
+        if error_type is None and self._count:
+            self._container.mux(self._stream.encode(None))

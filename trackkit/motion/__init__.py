@@ -1,0 +1,1 @@
+"""How objects and the camera move."""

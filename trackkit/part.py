@@ -1,0 +1,89 @@
+"""The base of everything a tracker is composed from: frozen, validated once, storable."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from trackkit.errors import InputError, unknown_name
+
+CUSTOM = "custom"  # stands in stored settings for code that only its author can rebuild
+_BUILT_IN: dict[str, type["Part"]] = {}
+
+
+@contextmanager
+def plain_errors(owner: str) -> Iterator[None]:
+    """Turn pydantic's report into one line."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join([owner, *(str(step) for step in first["loc"][:1])])
+        cause = first["msg"].removeprefix("Value error, ").rstrip(".")
+        if first["type"] not in ("missing", "value_error"):
+            cause += f", not {first['input']!r}"
+        raise InputError(f"{where}: {cause}.") from None
+
+
+class Part(BaseModel):
+    """Settings as fields. The first may be given by position: `Kalman("xyah")`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def __init__(self, /, *first: Any, **settings: Any) -> None:
+        name, fields = type(self).__name__, type(self).model_fields
+        if len(first) > min(len(fields), 1):
+            raise InputError(f"{name} takes its settings by name, apart from the first.")
+        for setting in sorted(settings.keys() - fields.keys()):
+            raise unknown_name(f"{name} option", setting, fields)
+        with plain_errors(name):
+            super().__init__(**dict(zip(fields, first, strict=False)), **settings)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("trackkit."):
+            _BUILT_IN[cls.__name__] = cls
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some settings changed."""
+        return type(self)(**(self._fields() | changes))
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        # pydantic's own would carry along what was cached from the old settings.
+        return self.replace(**(update or {}))
+
+    def _fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in type(self).model_fields}
+
+
+def describe(value: Any) -> Any:
+    """A part as plain dictionaries and lists. Defaults are spelt out, so they can never drift."""
+    if isinstance(value, Part) and type(value) in _BUILT_IN.values():
+        settings = {k: describe(v) for k, v in value._fields().items() if v is not None}
+        return {"type": type(value).__name__} | settings
+    if isinstance(value, Part) or callable(value):
+        return {"type": CUSTOM, "name": getattr(value, "__name__", type(value).__name__)}
+    if isinstance(value, tuple | list):
+        return [describe(item) for item in value]
+    return value
+
+
+def rebuild(value: Any) -> Any:
+    """The reverse of `describe`. It builds only trackkit's own parts, so a file runs no code."""
+    if isinstance(value, list):
+        return [rebuild(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    settings = {name: rebuild(item) for name, item in value.items()}
+    kind = settings.pop("type", None)
+    if kind is None:
+        return settings
+    if kind == CUSTOM:
+        raise InputError(
+            f"{settings.get('name')} is your own code, which a file cannot hold. Build the "
+            "tracker in Python; `tracker.save` and `tracker.load_state` then carry its state."
+        )
+    if not isinstance(kind, str) or kind not in _BUILT_IN:
+        raise unknown_name("part", kind, _BUILT_IN)
+    return _BUILT_IN[kind](**settings)

@@ -1,0 +1,1 @@
+"""From a source, through a detector and a tracker, to files."""

@@ -1,0 +1,93 @@
+"""`track` and `iter_tracks`: a whole video in one call."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from trackkit.drawing import Annotator
+from trackkit.errors import InputError, unknown_name
+from trackkit.files import PathLike
+from trackkit.io.video import VideoWriter
+from trackkit.io.writers import TrackWriter
+from trackkit.pipeline.job import Job, JobOptions, TrackedFrame
+from trackkit.progress import with_progress
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a run did."""
+
+    frames: int
+    tracks: int
+    boxes: int
+    fps: float  # the source's frame rate, as given, read or assumed
+    seconds: float
+
+
+def track(
+    source: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    render: PathLike | None = None,
+    progress: bool = False,
+    **options: Unpack[JobOptions],
+) -> Summary:
+    """Track a source and write the results. A failed run leaves earlier files as they were.
+
+    Args:
+        source: a video, an image folder or a sequence folder; optional with `detections`.
+        out: a .txt (MOTChallenge), .csv or .jsonl file for the tracks.
+        render: a video file with boxes, IDs and trails.
+        progress: show a progress bar on a terminal.
+        detector: "yolox" (with `weights`), "motion", or a function of a BGR image.
+        detections: a MOTChallenge file instead; by default a sequence's det/det.txt.
+        classes: keep only these, by name or number.
+        class_groups: lists of classes that may continue one another.
+        tracker: a recipe's name, a TOML file, a `Recipe`, or a `Tracker` to take the recipe of.
+        tracker_options: passed to `create_tracker`.
+        warps: a file of camera motion, one affine a frame.
+        fps: overrides the source's frame rate and timestamps.
+    """
+    started = time.perf_counter()
+    job = _open(source, options)
+    _check_outputs([path for path in (out, render) if path is not None], job.inputs)
+    if render is not None and job.source.frames is None:
+        raise InputError(f"{source or 'A detections file'} has no frames to render on.")
+    several = len(job.classes or job.class_names) > 1
+    annotate = Annotator(round(2 * job.fps), job.class_names if several else ())
+    frames = boxes = last_id = 0
+    with ExitStack() as outputs:
+        rows = None if out is None else outputs.enter_context(TrackWriter(out))
+        video = None if render is None else outputs.enter_context(VideoWriter(render, job.fps))
+        for frame in with_progress(job.frames(video is not None), "Tracking", job.length, progress):
+            if rows:
+                rows.write(frame.number, frame.tracks, frame.time)
+            if video and frame.image is not None:
+                video.write(annotate(frame.image, frame.tracks))
+            frames, boxes = frame.number, boxes + len(frame.tracks)
+            last_id = frame.tracks.ids.max(initial=last_id)
+    return Summary(frames, int(last_id), boxes, job.fps, time.perf_counter() - started)
+
+
+def iter_tracks(
+    source: PathLike | None = None, **options: Unpack[JobOptions]
+) -> Iterator[TrackedFrame]:
+    """Like `track`, but yields each frame's `number`, `time`, `image`, `detections`, `tracks`."""
+    return _open(source, options).frames(with_images=True)
+
+
+def _open(source: PathLike | None, options: JobOptions) -> Job:
+    for name in sorted(options.keys() - JobOptions.__annotations__.keys()):
+        raise unknown_name("option", name, [*JobOptions.__annotations__, "out", "render"])
+    return Job(source, **options)
+
+
+def _check_outputs(outputs: Sequence[PathLike], inputs: Sequence[PathLike | None]) -> None:
+    taken = {Path(path).resolve() for path in inputs if path is not None}
+    for path in outputs:
+        if Path(path).resolve() in taken:
+            raise InputError(f"{path} is already used by this run; write to another file.")
+        taken.add(Path(path).resolve())

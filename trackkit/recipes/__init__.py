@@ -1,0 +1,70 @@
+"""Ready-made trackers, by name."""
+
+import os
+from collections.abc import Callable, Sequence
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+from pydantic import validate_call
+
+from trackkit.association.stage import Solver
+from trackkit.engine.recipe import Recipe
+from trackkit.engine.tracker import DEFAULT_FPS, Tracker
+from trackkit.errors import unknown_name
+from trackkit.files import PathLike
+from trackkit.motion.optical_flow import OpticalFlow
+from trackkit.part import plain_errors
+from trackkit.recipes.published import botsort, bytetrack, deepsort, ocsort, sort
+
+RECIPES: dict[str, Callable[..., Recipe]] = {
+    recipe.__name__: recipe for recipe in (sort, deepsort, bytetrack, ocsort, botsort)
+}
+DEFAULT_RECIPE = "botsort"
+_COMMON_OPTIONS = ("fps", "class_groups", "optical_flow", "solver")
+
+
+def create_tracker(
+    name: PathLike | Recipe | None = None,
+    *,
+    fps: float = DEFAULT_FPS,
+    class_groups: Sequence[Sequence[int]] | None = None,
+    optical_flow: bool | None = None,
+    solver: Solver | None = None,
+    **options: Any,
+) -> Tracker:
+    """Build a tracker from a recipe's name, a TOML file or a `Recipe`.
+
+    Args:
+        name: by default, the best tracker we have.
+        fps: frames a second; the time step when `update` gets no timestamp.
+        class_groups: lists of classes that may continue one another, such as car and truck.
+        optical_flow: add or remove camera-motion compensation from images.
+        solver: "optimal", "greedy" or a function.
+        options: the named recipe's own, such as `min_iou`.
+
+    >>> create_tracker("bytetrack", fps=25, max_lost_seconds=2).fps
+    25.0
+    """
+    recipe = _find_recipe(DEFAULT_RECIPE if name is None else name, options)
+    changes = {"class_groups": class_groups, "solver": solver}
+    recipe = recipe.replace(**{key: value for key, value in changes.items() if value is not None})
+    others = [part for part in recipe.components if not isinstance(part, OpticalFlow)]
+    if optical_flow is False:
+        recipe = recipe.replace(components=others)
+    elif optical_flow and len(others) == len(recipe.components):
+        recipe = recipe.replace(components=[OpticalFlow(), *others])
+    return Tracker.from_recipe(recipe, fps)
+
+
+def _find_recipe(name: PathLike | Recipe, options: dict[str, Any]) -> Recipe:
+    declare = RECIPES.get(name.lower()) if isinstance(name, str) else None
+    own = list(signature(declare).parameters) if declare else []
+    if not (declare or isinstance(name, Recipe | os.PathLike) or Path(name).suffix):
+        raise unknown_name("tracker", name, RECIPES)
+    for option in sorted(options.keys() - set(own)):
+        raise unknown_name("option", option, [*own, *_COMMON_OPTIONS])
+    if declare:
+        with plain_errors(declare.__name__):
+            return validate_call(declare)(**options)
+    return name if isinstance(name, Recipe) else Recipe.load(name)

@@ -1,0 +1,128 @@
+"""Rows of named columns in one array: how the engine holds tracks and detections."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from trackkit import columns as c
+from trackkit.arrays import Floats, Ints
+from trackkit.columns import Column, Layout
+from trackkit.errors import InputError, unknown_name
+
+Shapes = Mapping[str, tuple[int, ...]]
+
+
+class TrackStatus(IntEnum):
+    """The values of a track's "status" column."""
+
+    TENTATIVE = c.TENTATIVE
+    ACTIVE = c.ACTIVE
+    LOST = c.LOST
+    ENDED = c.ENDED
+
+
+def width_of(layout: Layout) -> int:
+    return max(start + prod(shape) for start, shape in layout.values())
+
+
+def extended(layout: Layout, shapes: Shapes) -> Layout:
+    """A layout with more columns after the existing ones."""
+    layout = dict(layout)
+    for name, shape in shapes.items():
+        if name in layout:
+            raise InputError(f"Two parts of this tracker both own the column {name!r}.")
+        layout[name] = Column(width_of(layout), tuple(shape))
+    return layout
+
+
+class Table:
+    """`table["name"]` is a writable view of a column, shaped (N, *shape)."""
+
+    __slots__ = ("data", "embeddings", "layout")
+
+    def __init__(self, data: Floats, layout: Layout, embeddings: Floats | None = None) -> None:
+        self.data = data
+        self.layout = layout
+        self.embeddings = embeddings  # of detections: unit rows, or zero where there is none
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, name: str) -> Floats:
+        if name not in self.layout:
+            raise unknown_name("column", name, self.layout)
+        start, shape = self.layout[name]
+        if not shape:
+            return self.data[:, start]
+        return self.data[:, start : start + prod(shape)].reshape(len(self.data), *shape)
+
+    def __setitem__(self, name: str, values: Any) -> None:
+        self[name][...] = values
+
+    def take(self, rows: Ints) -> "Table":
+        """A copy of some rows."""
+        embeddings = None if self.embeddings is None else self.embeddings[rows]
+        return Table(self.data.take(rows, axis=0), self.layout, embeddings)
+
+    @property
+    def xyxy(self) -> Floats:
+        return self.data[:, c.X1 : c.Y2 + 1]
+
+    @property
+    def xy(self) -> Floats:
+        return self.data[:, c.GROUND_X : c.GROUND_Y + 1]
+
+    @property
+    def scores(self) -> Floats:
+        return self.data[:, c.SCORE]
+
+    @property
+    def class_ids(self) -> Ints:
+        return self.data[:, c.CLASS].astype(np.int64)
+
+    @property
+    def ids(self) -> Ints:
+        return self.data[:, c.ID].astype(np.int64)
+
+
+class TrackTable(Table):
+    """The live tracks, oldest first, and everything else that a checkpoint must hold."""
+
+    __slots__ = ("buffer", "last_id", "memory")
+
+    def __init__(self, layout: Layout) -> None:
+        self.buffer = np.zeros((0, width_of(layout)))  # `data` is its first rows
+        super().__init__(self.buffer, layout)
+        self.last_id = 0
+        self.memory: dict[str, np.ndarray[Any, Any]] = {}  # components' state that is not a column
+
+    def reserve(self, count: int) -> None:
+        """Make room for `count` tracks."""
+        if count > len(self.buffer):
+            self._reallocate(count + count // 4)
+
+    def add_columns(self, shapes: Shapes) -> None:
+        """Add zeroed columns whose shape was not known when the tracker was built."""
+        self.layout = extended(self.layout, shapes)
+        self._reallocate(len(self.buffer))
+
+    def matched(self) -> tuple[Ints, Ints]:
+        """Rows of the tracks that were continued in this frame, and of their detections."""
+        return self._with_detections(self.data[:, c.HITS] > 1)
+
+    def born(self) -> tuple[Ints, Ints]:
+        """Rows of the tracks that started in this frame, and of their detections."""
+        return self._with_detections(self.data[:, c.HITS] == 1)
+
+    def _with_detections(self, chosen: Any) -> tuple[Ints, Ints]:
+        rows = np.flatnonzero(chosen & (self.data[:, c.MATCH] >= 0))
+        return rows, self.data[rows, c.MATCH].astype(np.int64)
+
+    def _reallocate(self, capacity: int) -> None:
+        count, width = self.data.shape
+        self.buffer = np.zeros((capacity, width_of(self.layout)))
+        self.buffer[:count, :width] = self.data
+        self.data = self.buffer[:count]
