@@ -1,10 +1,11 @@
 """How kernels are compiled and cached, and how settings reach them."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
@@ -13,12 +14,14 @@ import platformdirs
 from trackkit.arrays import Records
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 def _cache_folder() -> str:
     # Numba notices a change to a kernel's own file only. Ours inline helpers and column numbers
     # from other files, so each version of all of them together gets a folder of its own.
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(f"bounds checked: {numba.config.BOUNDSCHECK}".encode())
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         source = path.read_bytes()
         if b"from trackkit.jit import" in source or path.name == "columns.py":
@@ -49,10 +52,34 @@ def allocating_kernel(function: Function) -> Function:
     return _compile(function)
 
 
-def inline(function: Function) -> Function:
-    """Compile a helper into the kernels that call it. It cannot be called from Python."""
+class Direct(Generic[Arguments, Result]):
+    """A kernel that runs on every frame, always with the same argument types.
+
+    After the first time, `call` is the machine code itself. Numba's search for a matching
+    signature would otherwise take a seventh of a typical frame.
+    """
+
+    __slots__ = ("call",)
+    call: Callable[Arguments, Result]
+
+    def __init__(self, compiled: Callable[Arguments, Result]) -> None:
+        def first_call(*arguments: Any) -> Any:
+            self.call = cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
+            return cast(Any, self.call)(*arguments)
+
+        self.call = compiled if numba.config.DISABLE_JIT else cast(Any, first_call)
+
+
+def helper(function: Function, *, forceinline: bool = False) -> Function:
+    """Compile a function that only kernels call."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(error_model="numpy", forceinline=True, **options)(function))
+    compile_ = numba.njit(error_model="numpy", forceinline=forceinline, **options)
+    return cast(Function, compile_(function))
+
+
+def inline(function: Function) -> Function:
+    """Like `helper`, for one small or hot enough to be compiled into its callers."""
+    return helper(function, forceinline=True)
 
 
 def view(function: Function) -> Function:
@@ -63,5 +90,15 @@ def view(function: Function) -> Function:
 def record(**fields: Any) -> Records:
     """Pack settings as one record, which a kernel reads by name without compiling again."""
     arrays = {name: np.asarray(value) for name, value in fields.items()}
-    dtype = np.dtype([(name, a.dtype, a.shape) for name, a in arrays.items()], align=True)
+    dtype = _record_type(tuple((name, a.dtype, a.shape) for name, a in arrays.items()))
     return np.array([tuple(arrays.values())], dtype)
+
+
+@cache  # Numba's dispatch takes microseconds on a dtype that is equal but not the same object
+def _record_type(fields: tuple[Any, ...]) -> np.dtype[Any]:
+    return np.dtype(list(fields), align=True)
+
+
+def stack_records(records: Sequence[Records]) -> Records:
+    """Records of one type as one array. np.concatenate would make a new dtype object."""
+    return np.frombuffer(bytearray().join(r.tobytes() for r in records), records[0].dtype)

@@ -99,6 +99,11 @@ class TrackTable(Table):
         self.last_id = 0
         self.memory: dict[str, np.ndarray[Any, Any]] = {}  # components' state that is not a column
 
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        for name, value in state[1].items():
+            setattr(self, name, value)
+        self._reallocate(len(self.data))  # a copy's `data` is no longer a view of its buffer
+
     def reserve(self, count: int) -> None:
         """Make room for `count` tracks."""
         if count > len(self.buffer):

@@ -66,10 +66,15 @@ class Cost(Part):
 
     def needs(self) -> Iterator[Component]:
         """Components that keep the columns it reads."""
+        yield from ()
+
+    def walk(self) -> Iterator["Cost"]:
+        """This cost and every cost inside it."""
+        yield self
         for value in self._fields().values():
             for part in value if isinstance(value, tuple) else [value]:
                 if isinstance(part, Cost):
-                    yield from part.needs()
+                    yield from part.walk()
 
 
 def as_cost(value: Any) -> Cost:

@@ -2,11 +2,13 @@
 
 from math import inf, isnan, sqrt
 
+import numpy as np
+
 from trackkit.arrays import Floats, Ints
-from trackkit.geometry.boxes import Box, box_at, hull, size_of, touches
+from trackkit.geometry.boxes import Box, box_at, hull, put_box, size_of, touches
 from trackkit.jit import inline
 
-BOXES_PER_CELL = 4
+BOXES_PER_CELL = 3
 
 # Origin x and y, cells per unit in x and y, the largest width and height, cells on a side.
 Grid = tuple[float, float, float, float, float, float, int]
@@ -25,10 +27,11 @@ def _home(grid: Grid, box: Box) -> int:
 
 
 @inline
-def build(boxes: Floats, order: Ints, starts: Ints) -> Grid:
+def build(boxes: Floats, in_cells: Floats, order: Ints, starts: Ints) -> Grid:
     """Sort boxes into cells by their top left corners.
 
-    Cell k then holds order[starts[k]:starts[k + 1]]. `starts` needs len(boxes) + 2 entries.
+    Cell k then holds in_cells[starts[k]:starts[k + 1]], and `order` says which boxes those are.
+    `starts` needs len(boxes) + 2 entries.
     """
     side = max(1, int(sqrt(len(boxes) / BOXES_PER_CELL)))
     span, widest, tallest = (inf, inf, -inf, -inf), 0.0, 0.0
@@ -51,18 +54,20 @@ def build(boxes: Floats, order: Ints, starts: Ints) -> Grid:
         cell = _home(grid, box_at(boxes[k], 0))
         starts[cell] -= 1
         order[starts[cell]] = k
+        put_box(in_cells[starts[cell]], 0, box_at(boxes[k], 0))
     return grid
 
 
 @inline
-def touching(grid: Grid, boxes: Floats, order: Ints, starts: Ints, box: Box, found: Ints) -> int:
+def touching(grid: Grid, in_cells: Floats, order: Ints, starts: Ints, box: Box, found: Ints) -> int:
     """Write the indices of the boxes that touch `box` into `found`, and return how many."""
     x, y, x_scale, y_scale, widest, tallest, side = grid
     left, right = _cell(box[0] - widest, x, x_scale, side), _cell(box[2], x, x_scale, side)
     top, bottom = _cell(box[1] - tallest, y, y_scale, side), _cell(box[3], y, y_scale, side)
-    count = 0
+    count = np.uint64(0)  # unsigned indices spare Numba its check for negative ones
     for line in range(top, bottom + 1):
-        for slot in range(starts[line * side + left], starts[line * side + right + 1]):
+        first, last = starts[line * side + left], starts[line * side + right + 1]
+        for slot in range(np.uint64(first), np.uint64(last)):
             found[count] = order[slot]
-            count += touches(box, box_at(boxes[order[slot]], 0))
-    return count
+            count += np.uint64(touches(box, box_at(in_cells[slot], 0)))
+    return int(np.int64(count))

@@ -1,4 +1,4 @@
-"""One round of matching, compiled: select rows, score the pairs within reach, solve."""
+"""Stages, compiled: select rows, score the pairs within reach, solve, and record the matches."""
 
 from math import inf
 
@@ -9,13 +9,23 @@ from trackkit.arrays import Floats, Ints, Record, Records
 from trackkit.association import grid
 from trackkit.association.program import evaluate
 from trackkit.association.reach import detection_extent, track_extent
-from trackkit.association.solver import NOBODY, solve_sparse
+from trackkit.association.solver import LINK_ROWS, NOBODY, VALUE_ROWS, solve_sparse
 from trackkit.geometry.boxes import put_box
-from trackkit.jit import allocating_kernel, inline, kernel
+from trackkit.jit import Direct, allocating_kernel, helper, inline, kernel
 
-MAX_PAIRS = 25_000_000  # under the limit in one stage: 400 MB
+MAX_PAIRS = 25_000_000  # within the limit of one stage: 400 MB
 NO_COLUMN = -1
 ANY_MISSES = -1
+
+# Rows of the two work arrays, after the solver's. Each has an entry for a track or a detection.
+TRACK_ROWS, DETECTION_ROWS, EDGE_STARTS, CHOSEN = range(LINK_ROWS, LINK_ROWS + 4)
+CELL_ORDER, CELL_STARTS, NEARBY, INDEX_ROWS = range(CHOSEN + 1, CHOSEN + 5)
+STACK, NUMBER_ROWS = VALUE_ROWS, VALUE_ROWS + 1
+
+# Tracks, detections, their embeddings, the users' matrices, and the costs' program.
+Inputs = tuple[Floats, Floats, Floats, Floats, Records]
+Work = tuple[Ints, Floats, Floats]  # indices, numbers, and two lists of the detections' extents
+Edges = tuple[Ints, Floats]  # columns, and costs less the limit
 
 
 class TooManyPairsError(Exception):
@@ -32,13 +42,15 @@ def passes(detection: Floats, threshold: float, column: int) -> bool:
 
 
 @kernel
-def select(tracks: Floats, detections: Floats, settings: Records, rows: Ints) -> tuple[int, int]:
-    """Write the stage's track rows into rows[0] and detection rows into rows[1]; count both."""
-    stage = settings[0]
+def select(
+    tracks: Floats, detections: Floats, stages: Records, index: int, indices: Ints
+) -> tuple[int, int]:
+    """Write a stage's TRACK_ROWS and DETECTION_ROWS into `indices`, and count both."""
+    stage = stages[index]
     track_count = detection_count = 0
     for k in range(len(tracks)):
         track = tracks[k]
-        rows[0, track_count] = k
+        indices[TRACK_ROWS, track_count] = k
         track_count += (
             (track[c.MATCH] == c.FREE)
             & (stage.statuses >> int(track[c.STATUS]) & 1)
@@ -46,7 +58,7 @@ def select(tracks: Floats, detections: Floats, settings: Records, rows: Ints) ->
         )
     for k in range(len(detections) if track_count else 0):
         detection = detections[k]
-        rows[1, detection_count] = k
+        indices[DETECTION_ROWS, detection_count] = k
         detection_count += (
             (detection[c.MATCH] == c.FREE)
             & passes(detection, stage.min_score, stage.min_score_column)
@@ -55,38 +67,29 @@ def select(tracks: Floats, detections: Floats, settings: Records, rows: Ints) ->
     return track_count, detection_count
 
 
-Inputs = tuple[Floats, Floats, Floats, Floats]  # tracks, detections, embeddings, user matrices
-Edges = tuple[Ints, Ints, Floats]  # starts, columns and costs, as the solver takes them
-
-
-@inline
-def _fill_edges(
-    inputs: Inputs,
-    track_rows: Ints,
-    detection_rows: Ints,
-    stage: Record,
-    program: Records,
-    edges: Edges,
-    scratch: tuple[Floats, Ints, Floats],
-) -> int:
-    """Returns the number of edges, even if that is more than fit."""
-    tracks, detections, embeddings, given = inputs
-    starts, columns, costs = edges
-    extents, indices, stack = scratch
-    order, cell_starts, nearby = indices[0], indices[1], indices[2]
+@helper
+def _score(inputs: Inputs, stage: Record, shape: tuple[int, int], work: Work, edges: Edges) -> int:
+    """Write the pairs within the stage's limit as edges. Returns their number, even if too many."""
+    tracks, detections, embeddings, given, program = inputs
+    indices, numbers, boxes = work
+    columns, costs = edges
+    track_rows, detection_rows = indices[TRACK_ROWS], indices[DETECTION_ROWS]
+    order, cell_starts, nearby = indices[CELL_ORDER], indices[CELL_STARTS], indices[NEARBY]
+    extents, in_cells = boxes[0, : shape[1]], boxes[1]
+    stack, program = numbers[STACK], program[stage.first : stage.last]
     noise = 0.0
-    for j in range(len(detection_rows)):
+    for j in range(shape[1]):
         detection = detections[detection_rows[j]]
         put_box(extents[j], 0, detection_extent(detection, stage))
         noise = max(noise, detection[c.NOISE])
-    cells = grid.build(extents, order, cell_starts)
+    cells = grid.build(extents, in_cells, order, cell_starts)
 
     count = 0
-    for i in range(len(track_rows)):
-        starts[i] = count
+    for i in range(shape[0]):
+        indices[EDGE_STARTS, i] = count
         track = tracks[track_rows[i]]
         extent = track_extent(track, stage, noise)
-        for k in range(grid.touching(cells, extents, order, cell_starts, extent, nearby)):
+        for k in range(grid.touching(cells, in_cells, order, cell_starts, extent, nearby)):
             j = nearby[k]
             detection = detections[detection_rows[j]]
             if detection[c.GROUP] != track[c.GROUP]:
@@ -95,60 +98,57 @@ def _fill_edges(
             embedding = embeddings[min(detection_rows[j], len(embeddings) - 1)]
             said = given[min(i, given.shape[0] - 1), min(j, given.shape[1] - 1)]
             cost = evaluate(program, stack, track, detection, embedding, said) - stage.limit
-            if -inf < cost < 0.0:
-                if count < len(costs):
-                    columns[count], costs[count] = j, cost
-                count += 1
+            if count < len(costs):
+                columns[count], costs[count] = j, cost
+            count += (cost > -inf) & (cost < 0.0)
         if count > MAX_PAIRS:
             break
-    starts[len(track_rows)] = count
+    indices[EDGE_STARTS, shape[0]] = count
     return count
 
 
-@allocating_kernel
-def score_pairs(
-    inputs: Inputs, track_rows: Ints, detection_rows: Ints, settings: Records, program: Records
-) -> Edges:
-    """The pairs that cost no more than the stage's limit, with that limit subtracted."""
-    count = len(detection_rows)
-    scratch = (
-        np.empty((count, 4), np.float64),
-        np.empty((3, count + 2), np.int64),
-        np.empty(len(program), np.float64),
-    )
-    starts = np.empty(len(track_rows) + 1, np.int64)
-    capacity = 8 * len(track_rows)
-    while True:  # twice at most
-        edges = starts, np.empty(capacity, np.int64), np.empty(capacity, np.float64)
-        needed = _fill_edges(
-            inputs, track_rows, detection_rows, settings[0], program, edges, scratch
-        )
-        if needed <= capacity:
-            return edges
-        if needed > MAX_PAIRS:
-            raise TooManyPairsError
-        capacity = needed
+@inline
+def _commit(tracks: Floats, detections: Floats, chosen: Ints, indices: Ints) -> None:
+    for i in range(len(chosen)):
+        if chosen[i] != NOBODY:
+            track, detection = indices[TRACK_ROWS, i], indices[DETECTION_ROWS, chosen[i]]
+            tracks[track, c.MATCH], detections[detection, c.MATCH] = detection, track
 
 
+@Direct
 @allocating_kernel
 def match(
     tracks: Floats,
     detections: Floats,
     embeddings: Floats,
     given: Floats,
-    settings: Records,
     program: Records,
-) -> None:
-    """Run one stage, and write its matches into both tables."""
-    rows = np.empty((2, max(len(tracks), len(detections))), np.int64)
-    track_count, detection_count = select(tracks, detections, settings, rows)
-    if track_count == 0 or detection_count == 0:
-        return
-    track_rows, detection_rows = rows[0, :track_count], rows[1, :detection_count]
-    inputs = tracks, detections, embeddings, given
-    starts, columns, costs = score_pairs(inputs, track_rows, detection_rows, settings, program)
-    chosen = solve_sparse(starts, columns, costs, detection_count)
-    for i in range(track_count):
-        if chosen[i] != NOBODY:
-            tracks[track_rows[i], c.MATCH] = detection_rows[chosen[i]]
-            detections[detection_rows[chosen[i]], c.MATCH] = track_rows[i]
+    stages: Records,
+    solve: bool,
+) -> tuple[Ints, Ints, Floats] | None:
+    """Run stages in order, writing their matches into both tables.
+
+    Without `solve`, returns the first stage's edge starts, columns and costs instead.
+    """
+    size = max(len(tracks), len(detections), len(program)) + 2
+    indices, numbers = np.empty((INDEX_ROWS, size), np.int64), np.empty((NUMBER_ROWS, size))
+    work = indices, numbers, np.empty((2, size, 4))
+    columns, costs = np.empty(8 * size, np.int64), np.empty(8 * size)
+    inputs = tracks, detections, embeddings, given, program
+    for index in range(len(stages)):
+        shape = select(tracks, detections, stages, index, indices)
+        if shape[0] == 0 or shape[1] == 0:
+            continue
+        while True:  # twice at most
+            count = _score(inputs, stages[index], shape, work, (columns, costs))
+            if count <= len(costs):
+                break
+            if count > MAX_PAIRS:
+                raise TooManyPairsError
+            columns, costs = np.empty(count, np.int64), np.empty(count)
+        if not solve:
+            return indices[EDGE_STARTS, : shape[0] + 1], columns[:count], costs[:count]
+        chosen = indices[CHOSEN, : shape[0]]
+        solve_sparse(indices[EDGE_STARTS], columns, costs, chosen, indices, numbers)
+        _commit(tracks, detections, chosen, indices)
+    return None

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from trackkit.arrays import Floats, Ints
 from trackkit.association.program import TOLERANCE
 from trackkit.errors import InputError
-from trackkit.jit import allocating_kernel, inline
+from trackkit.jit import allocating_kernel, inline, kernel
 
 NOBODY = -1
 
@@ -27,7 +27,9 @@ def optimal(costs: ArrayLike, max_cost: float) -> tuple[Ints, Ints]:
     matrix = _less_limit(costs, max_cost)
     rows, columns = np.nonzero((matrix < 0) & (matrix > -inf))
     starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
-    chosen = solve_sparse(starts, columns.copy(), matrix[rows, columns], matrix.shape[1])
+    chosen, width = np.empty(len(matrix), np.int64), matrix.shape[1]
+    links, values = np.empty((LINK_ROWS, width), np.int64), np.empty((VALUE_ROWS, width))
+    solve_sparse(starts, columns.copy(), matrix[rows, columns], chosen, links, values)
     matched = np.flatnonzero(chosen != NOBODY)
     return matched, chosen[matched]
 
@@ -62,23 +64,16 @@ def _first_come(rows: Ints, columns: Ints) -> Ints:
 
 
 # Rows of the solver's two work arrays, which have an entry for each column of the problem.
-OWNER, VIA_ROW, VIA_EDGE, OWN_EDGE, REACHED = range(5)
-PRICE, DISTANCE = range(2)
+LINK_ROWS, VALUE_ROWS = 5, 2
+OWNER, VIA_ROW, VIA_EDGE, OWN_EDGE, REACHED = range(LINK_ROWS)
+PRICE, DISTANCE = range(VALUE_ROWS)
 
 
-@allocating_kernel
-def solve_sparse(starts: Ints, columns: Ints, costs: Floats, column_count: int) -> Ints:
-    """Each row's column in the cheapest matching, or NOBODY."""
-    chosen = np.empty(len(starts) - 1, np.int64)
-    links, values = np.empty((5, column_count), np.int64), np.empty((2, column_count), np.float64)
-    _solve(starts, columns, costs, chosen, links, values)
-    return chosen
-
-
-@inline
-def _solve(
+@kernel
+def solve_sparse(
     starts: Ints, columns: Ints, costs: Floats, chosen: Ints, links: Ints, values: Floats
 ) -> None:
+    """Fill `chosen` with each row's column in the cheapest matching, or NOBODY."""
     for column in range(links.shape[1]):
         links[OWNER, column], values[PRICE, column], values[DISTANCE, column] = NOBODY, 0.0, inf
     for row in range(len(chosen)):

@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from trackkit.columns import Layout
+from trackkit.columns import FREE, Layout
 from trackkit.engine.clock import Clock
 from trackkit.errors import InputError
 from trackkit.files import PathLike, replacing
@@ -53,6 +53,7 @@ class Checkpoint:
             if name in _COUNTERS and not np.all((stored >= 0) & (stored < 2**53)):
                 raise InputError(f"{self.path} is damaged: its column {name!r} is out of range.")
             tracks[name] = stored
+        tracks["match"] = FREE
         tracks.last_id, tracks.memory = self.header.last_id, self.memory
         return tracks
 

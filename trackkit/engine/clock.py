@@ -31,12 +31,12 @@ class Clock:
         return min(float(timestamp) - self.time, MAX_STEP)
 
     def tick(self, dt: float, timestamp: float | None) -> float:
-        """Take the step. Returns how long steps usually are, to tell a pause from a slow rate."""
-        usual = max(self.last_dt if self.frames > 1 else dt, 1.0 / self.fps)
-        if timestamp is not None:
-            self.time = float(timestamp)
-        elif self.frames:
-            self.time += dt
+        """Take the step. Returns how much longer than usual it was: the length of a pause."""
+        previous, self.last_dt = self.last_dt, dt
         self.frames += 1
-        self.last_dt = dt
-        return usual
+        if timestamp is None:
+            self.time += dt if self.frames > 1 else 0.0
+            return 0.0
+        self.time = float(timestamp)
+        pause = dt - max(previous, 1.0 / self.fps)
+        return pause if self.frames > 2 and pause > 0.5 / self.fps else 0.0

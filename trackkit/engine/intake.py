@@ -13,13 +13,15 @@ from trackkit.columns import Layout
 from trackkit.detections import ARRAY_COLUMNS, MAX_CLASS_ID, Detections, as_detections, as_floats
 from trackkit.errors import InputError
 from trackkit.geometry.boxes import box_at, size_of
-from trackkit.jit import inline, kernel
+from trackkit.jit import Direct, inline, kernel
 from trackkit.table import Table, width_of
 
 MAX_DETECTIONS = 1_000_000
 MAX_COORDINATE = 1e9
 MIN_SIZE = 1e-6
 _FRACTIONAL_CLASS = -1
+# Input rows have the table's first columns and, with ground points, their covariance after those.
+_COVARIANCE, _GROUND_WIDTH = c.GROUND_Y + 1, c.GROUND_Y + 4
 
 logger = logging.getLogger("trackkit")
 
@@ -36,33 +38,16 @@ class Intake:
     def read(self, detections: Any) -> Table:
         shape: tuple[int, ...] = detections.shape if type(detections) is np.ndarray else ()
         if len(shape) == 2 and 5 <= shape[1] <= 6 and detections.dtype.kind in "fiu":
-            table, has_points = Table(self._blank(shape[0]), self._layout), False
-            table.data[:, : shape[1]] = detections
+            rows, embeddings = detections.astype(np.float64, "C"), None
         else:
-            found = as_detections(detections)
-            table, has_points = self._from_columns(found), found.xy is not None
-        invalid = _check(table.data, self._groups, has_points, self._on_ground)
-        if invalid:
-            self._complain(invalid)
-        return table
-
-    def _from_columns(self, found: Detections) -> Table:
-        table = Table(self._blank(len(found)), self._layout)
-        table.data[:, c.X1 : c.Y2 + 1] = found.xyxy
-        table.data[:, c.SCORE] = found.scores
-        table.data[:, c.CLASS] = found.class_ids
-        if found.xy is not None:
-            table["xy"] = found.xy
-        if found.xy_covariance is not None:
-            table["xy_covariance"] = found.xy_covariance[:, [0, 0, 1], [0, 1, 1]]
-        if found.embeddings is not None and found.embeddings.size:
-            table.embeddings = _unit_rows(found.embeddings, len(found))
-        return table
-
-    def _blank(self, count: int) -> Floats:
+            rows, embeddings = _flatten(as_detections(detections))
+        count = len(rows)
         if count > MAX_DETECTIONS:
             raise InputError(f"{count:,} detections in a frame; the limit is {MAX_DETECTIONS:,}.")
-        return np.zeros((count, self._width))
+        data = np.empty((count, self._width))
+        if invalid := _fill.call(data, rows, self._groups, self._on_ground):
+            self._complain(invalid)
+        return Table(data, self._layout, embeddings)
 
     def _complain(self, invalid: int) -> None:
         if invalid == _FRACTIONAL_CLASS:
@@ -91,6 +76,23 @@ def read_warp(warp: Any) -> Floats:
     return matrix
 
 
+def _flatten(found: Detections) -> tuple[Floats, Floats | None]:
+    """Rows as `_fill` takes them, and unit embeddings."""
+    rows = np.empty((len(found), _GROUND_WIDTH if found.xy is not None else c.CLASS + 1))
+    rows[:, : c.SCORE], rows[:, c.SCORE], rows[:, c.CLASS] = (
+        found.xyxy,
+        found.scores,
+        found.class_ids,
+    )
+    if found.xy is not None:
+        rows[:, c.GROUND_X : _COVARIANCE] = found.xy
+        covariance = found.xy_covariance
+        rows[:, _COVARIANCE:] = 0 if covariance is None else covariance[:, [0, 0, 1], [0, 1, 1]]
+    if found.embeddings is None or not found.embeddings.size:
+        return rows, None
+    return rows, _unit_rows(found.embeddings, len(found))
+
+
 def _unit_rows(embeddings: Any, count: int) -> Floats:
     rows = as_floats("embeddings", embeddings)
     if rows.ndim != 2 or len(rows) != count:  # the attribute can be set after construction
@@ -116,17 +118,32 @@ def _has_point(detection: Floats) -> bool:
     return bool(is_covariance and extent < MAX_COORDINATE)
 
 
+@inline
+def _copy_input(row: Floats, detection: Floats) -> None:
+    for column in range(len(detection)):
+        detection[column] = 0.0
+    for column in range(c.CLASS):
+        detection[column] = row[column]
+    detection[c.CLASS] = row[c.CLASS] if len(row) > c.CLASS else 0.0
+    has_point = len(row) == _GROUND_WIDTH
+    for k in range(2):
+        detection[c.GROUND_X + k] = row[c.GROUND_X + k] if has_point else nan
+    for k in range(3 if has_point else 0):
+        detection[c.GROUND_XX + k] = row[_COVARIANCE + k]
+
+
+@Direct
 @kernel
-def _check(detections: Floats, groups: Floats, has_points: bool, on_ground: bool) -> int:
-    """Fill the engine's columns, and count the invalid rows."""
+def _fill(detections: Floats, rows: Floats, groups: Floats, on_ground: bool) -> int:
+    """Fill a table from input rows, and count the invalid ones."""
     invalid = 0
-    for detection in detections:
+    for j in range(len(rows)):
+        detection = detections[j]
+        _copy_input(rows[j], detection)
         label = detection[c.CLASS]
         is_label = abs(label) < MAX_CLASS_ID
         if is_label and label != floor(label):
             return _FRACTIONAL_CLASS
-        if not has_points:
-            detection[c.GROUND_X] = detection[c.GROUND_Y] = nan
         detection[c.ID], detection[c.NOISE], detection[c.GROUP] = -1, 1.0, label
         for k in range(len(groups)):
             if groups[k, 0] == label:

@@ -8,10 +8,10 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from trackkit import columns as c
 from trackkit.arrays import Floats, Record, Records
-from trackkit.association.matching import passes
-from trackkit.association.stage import Threshold, locate
+from trackkit.association.matching import NO_COLUMN, passes
+from trackkit.association.stage import Threshold
 from trackkit.component import Frame
-from trackkit.jit import inline, kernel, record
+from trackkit.jit import Direct, inline, kernel, record
 from trackkit.part import Part
 from trackkit.table import TrackTable
 
@@ -30,25 +30,25 @@ class Lifecycle(Part):
     max_lost_frames: NonNegativeInt | None = None  # replaces max_lost_seconds
     report_box: Literal["filtered", "detection"] = "filtered"
 
-    def begin(self, tracks: TrackTable, dt: float, usual_dt: float) -> None:
-        """Age the tracks, and end those that a pause in the stream has outlasted."""
-        _begin(tracks.data, dt, self._patience + usual_dt)
+    def expire(self, tracks: TrackTable, pause: float) -> None:
+        """End the tracks that a pause in the stream, of so many seconds, has outlasted."""
+        tracks["status"][tracks["unseen_seconds"] + pause > self._patience] = c.ENDED
 
     def advance(self, tracks: TrackTable, frame: Frame) -> None:
         """After matching: start tracks, and set each one's "status", "id" and "reported"."""
-        detections = frame.detections
-        count = len(tracks.data)
-        tracks.reserve(count + len(detections.data))
-        birth_score, birth_column = locate(self.birth_score, detections.layout)
-        total, tracks.last_id = _advance(
+        detections, count = frame.detections, len(tracks.data)
+        settings, birth_column = self._prepared
+        if count + len(detections.data) > len(tracks.buffer):
+            tracks.reserve(count + len(detections.data))
+        total, tracks.last_id = _advance.call(
             tracks.buffer,
             count,
             detections.data,
-            self._settings,
-            birth_score,
-            birth_column,
+            settings,
+            detections.layout[birth_column].start if birth_column else NO_COLUMN,
             tracks.last_id,
-            self.confirm_at_start and frame.index + 1 < self.confirm_hits,
+            frame.index,
+            frame.dt,
         )
         if total != count:
             tracks.data = tracks.buffer[:total]
@@ -58,23 +58,19 @@ class Lifecycle(Part):
         return self.max_lost_seconds + CLOCK_SLACK if self.max_lost_frames is None else inf
 
     @cached_property
-    def _settings(self) -> Records:
-        return record(
+    def _prepared(self) -> tuple[Records, str]:
+        """The settings, and the name of the column of birth scores if there is one."""
+        birth = self.birth_score
+        settings = record(
+            birth_score=inf if isinstance(birth, str) else birth,
             confirm_hits=self.confirm_hits,
             reconfirm_hits=self.reconfirm_hits,
+            start_frames=self.confirm_hits - 1 if self.confirm_at_start else 0,
             keep_tentative=self.keep_tentative,
             max_seconds=self._patience,
             max_frames=inf if self.max_lost_frames is None else float(self.max_lost_frames),
         )
-
-
-@kernel
-def _begin(tracks: Floats, dt: float, max_unseen: float) -> None:
-    for track in tracks:
-        track[c.MATCH] = c.FREE
-        track[c.UNSEEN_SECONDS] += dt
-        if track[c.UNSEEN_SECONDS] > max_unseen:
-            track[c.STATUS] = c.ENDED
+        return settings, birth if isinstance(birth, str) else ""
 
 
 @inline
@@ -107,23 +103,25 @@ def _count_miss(track: Floats, rules: Record) -> None:
         track[c.STATUS] = c.LOST
 
 
+@Direct
 @kernel
 def _advance(
     buffer: Floats,
     count: int,
     detections: Floats,
     settings: Records,
-    birth_score: float,
     birth_column: int,
     last_id: int,
-    starting: bool,
+    frame_index: int,
+    dt: float,
 ) -> tuple[int, int]:
     rules = settings[0]
+    starting = frame_index < rules.start_frames
     for k in range(len(detections)):
         detection = detections[k]
         if detection[c.MATCH] != c.FREE:
             continue
-        if passes(detection, birth_score, birth_column):
+        if passes(detection, rules.birth_score, birth_column):
             _start(buffer[count], detection)
             buffer[count, c.MATCH], detection[c.MATCH] = k, count
             count += 1
@@ -131,6 +129,7 @@ def _advance(
             detection[c.STATUS] = c.LOW_SCORE
 
     for track in buffer[:count]:
+        track[c.UNSEEN_SECONDS] += dt
         if track[c.MATCH] < 0:
             _count_miss(track, rules)
             continue

@@ -12,7 +12,8 @@ from pydantic import AfterValidator, Field, InstanceOf, field_validator
 import trackkit.association.terms
 import trackkit.motion.optical_flow  # noqa: F401
 from trackkit.association.cost import as_cost
-from trackkit.association.stage import Solver, Stage
+from trackkit.association.matcher import Solver
+from trackkit.association.stage import Stage
 from trackkit.component import Component
 from trackkit.engine.lifecycle import Lifecycle
 from trackkit.errors import InputError
@@ -45,8 +46,8 @@ class Recipe(Part):
     def all_components(self) -> list[Component]:
         """The motion model, the listed components, and those that the costs need."""
         components = [self.motion, *self.components]
-        for stage in self.stages:
-            for needed in as_cost(stage.cost).needs():
+        for cost in (part for stage in self.stages for part in as_cost(stage.cost).walk()):
+            for needed in cost.needs():
                 if not any(isinstance(present, type(needed)) for present in components):
                     components.append(needed)
         return components

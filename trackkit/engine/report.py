@@ -8,7 +8,7 @@ from trackkit import columns as c
 from trackkit.arrays import Floats, Ints
 from trackkit.columns import Layout
 from trackkit.geometry.boxes import box_at, put_box, warped_box
-from trackkit.jit import inline, kernel
+from trackkit.jit import Direct, inline, kernel
 from trackkit.table import Table, TrackTable, extended, width_of
 from trackkit.tracks import Tracks
 
@@ -33,11 +33,17 @@ class Reporter:
     def finish(self, tracks: TrackTable, detections: Table) -> Tracks:
         count = len(tracks.data)
         rows = np.empty((count, self._width))
-        reported, first_other, alive = _finish(tracks.data, detections.data, self._extra, rows)
+        reported, first_other, alive = _finish.call(tracks.data, detections.data, self._extra, rows)
         if alive != count:
             tracks.data = tracks.buffer[:alive]
         others = rows[first_other:]
         return Tracks(rows[:reported], self._layout, self._box_column, others, detections.data)
+
+
+def abandon_frame(tracks: TrackTable, count: int) -> None:
+    """Leave a table that the next frame can use, after a part raised. It had `count` tracks."""
+    tracks.data = tracks.buffer[:count]
+    tracks["match"] = c.FREE
 
 
 @kernel
@@ -52,6 +58,7 @@ def _copy(source: Floats, target: Floats, width: int) -> None:
         target[column] = source[column]
 
 
+@Direct
 @kernel
 def _finish(tracks: Floats, detections: Floats, extra: Ints, rows: Floats) -> tuple[int, int, int]:
     """Reported tracks fill `rows` from the front, and the other confirmed ones from the back."""
@@ -78,6 +85,7 @@ def _finish(tracks: Floats, detections: Floats, extra: Ints, rows: Floats) -> tu
             if track[c.MATCH] < 0:  # whichever box the recipe reports, this row has only one
                 put_box(row, c.SEEN_X1, box_at(track, c.X1))
 
+        track[c.MATCH] = c.FREE
         if track[c.STATUS] != c.ENDED:
             if alive < k:
                 _copy(track, tracks[alive], len(track))

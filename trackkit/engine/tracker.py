@@ -6,8 +6,9 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Image
-from trackkit.association.stage import Matcher, Solver, Stage, locate
+from trackkit.arrays import Floats, Image
+from trackkit.association.matcher import Solver, matchers
+from trackkit.association.stage import Stage, locate
 from trackkit.columns import DETECTION_COLUMNS, TRACK_COLUMNS
 from trackkit.component import Component, Frame
 from trackkit.detections import Detections
@@ -16,7 +17,7 @@ from trackkit.engine.clock import Clock
 from trackkit.engine.intake import Intake, read_warp
 from trackkit.engine.lifecycle import Lifecycle
 from trackkit.engine.recipe import Recipe
-from trackkit.engine.report import Reporter, warp_seen_boxes
+from trackkit.engine.report import Reporter, abandon_frame, warp_seen_boxes
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.motion.model import MotionModel
@@ -111,25 +112,32 @@ class Tracker:
         tracks, clock = self._tracks, self._clock
         found = self._intake.read(detections)
         dt = clock.step_to(timestamp)
-        given_warp = None if warp is None else read_warp(warp)
-        frame = Frame(found, clock.frames, dt, clock.fps, image, given_warp)
+        frame = Frame(found, clock.frames, dt, clock.fps, image, None)
+        if warp is not None:
+            frame.warp = self._checked_warp(warp)
         for check in self._checks:
             check(tracks, frame)
 
-        self._lifecycle.begin(tracks, dt, clock.tick(dt, timestamp))
-        for predict in self._predictors:
-            predict(tracks, frame)
-        for observe in self._observers:
-            observe(tracks, frame)
-        if frame.warp is not None:
-            self._follow_camera(frame)
-        if tracks.layout is not self._matched_layout:
-            self._prepare_stages()
-        for match in self._stages:
-            match(tracks, found)
-        self._lifecycle.advance(tracks, frame)
-        for update in self._updaters:
-            update(tracks, frame)
+        if pause := clock.tick(dt, timestamp):
+            self._lifecycle.expire(tracks, pause)
+        count = len(tracks.data)
+        try:
+            for predict in self._predictors:
+                predict(tracks, frame)
+            for observe in self._observers:
+                observe(tracks, frame)
+            if frame.warp is not None:
+                self._follow_camera(self._checked_warp(frame.warp))
+            if tracks.layout is not self._matched_layout:
+                self._prepare_stages()
+            for match in self._stages:
+                match(tracks, found)
+            self._lifecycle.advance(tracks, frame)
+            for update in self._updaters:
+                update(tracks, frame)
+        except BaseException:
+            abandon_frame(tracks, count)
+            raise
         return self._reporter.finish(tracks, found)
 
     def reset(self) -> None:
@@ -166,10 +174,15 @@ class Tracker:
     def _prepare_stages(self) -> None:
         layout = self._matched_layout = self._tracks.layout
         setting = layout, self._detection_layout, self._components, self._recipe.solver
-        self._stages = [Matcher(stage, *setting).match for stage in self._recipe.stages]
+        self._stages = [matcher.match for matcher in matchers(self._recipe.stages, *setting)]
 
-    def _follow_camera(self, frame: Frame) -> None:
-        warp = read_warp(frame.warp)  # a component may have set it
+    def _checked_warp(self, warp: ArrayLike) -> Floats:
+        motion = type(self._recipe.motion)
+        if motion.warp is Component.warp:
+            raise InputError(f"{motion.__name__} needs a `warp` method to follow the camera.")
+        return read_warp(warp)
+
+    def _follow_camera(self, warp: Floats) -> None:
         warp_seen_boxes(self._tracks.data, warp)
         for follow in self._warpers:
             follow(self._tracks, warp)

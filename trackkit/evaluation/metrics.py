@@ -1,13 +1,15 @@
-"""Scores of one sequence, from motrics, and how they pool over several."""
+"""Scores of one sequence, from TrackEval, and how they pool over several."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
-import motrics
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from trackeval.metrics import CLEAR, HOTA, Identity
 
-from trackkit.arrays import Floats
+from trackkit.arrays import Floats, Ints
 from trackkit.evaluation.rules import Rules
+from trackkit.geometry.overlap import iou_matrix
 from trackkit.io.motchallenge import BoxRows
 
 MIN_IOU = 0.5
@@ -72,24 +74,41 @@ def score_sequence(truth: BoxRows, results: BoxRows, rules: Rules) -> Scores:
     results = results[~_on_distractors(truth, results, rules)]
     truth = truth[rules.scored(truth)]
     frames = np.union1d(truth.frames, results.frames).tolist()
-    scored = motrics.evaluate(
-        _by_frame(truth, frames), _by_frame(results, frames), iou_threshold=MIN_IOU
-    )
-    clear, hota = scored.clear, scored.hota
-    hota_matches = np.array(hota.hota_tp_alphas)
+    pairs = list(zip(truth.slices(frames), results.slices(frames), strict=True))
+    overlaps = [iou_matrix(truth.xyxy[real], results.xyxy[found]) for real, found in pairs]
+    return _score(truth.ids, results.ids, pairs, overlaps)
+
+
+def _score(
+    truth_ids: Ints, result_ids: Ints, frames: list[tuple[slice, slice]], similarity: list[Floats]
+) -> Scores:
+    people, real = np.unique(truth_ids, return_inverse=True)
+    tracks, found = np.unique(result_ids, return_inverse=True)
+    data = {
+        "num_timesteps": len(frames),
+        "num_gt_ids": len(people),
+        "num_tracker_ids": len(tracks),
+        "num_gt_dets": len(real),
+        "num_tracker_dets": len(found),
+        "gt_ids": [real[rows] for rows, _ in frames],
+        "tracker_ids": [found[rows] for _, rows in frames],
+        "similarity_scores": similarity,
+    }
+    settings = {"THRESHOLD": MIN_IOU, "PRINT_CONFIG": False}
+    clear, hota = CLEAR(settings).eval_sequence(data), HOTA().eval_sequence(data)
     return Scores(
-        matches=clear.num_matches,
-        false_positives=clear.num_false_positives,
-        misses=clear.num_misses,
-        switches=clear.num_switches,
-        fragmentations=clear.frag,
-        mostly_tracked=clear.mt,
-        mostly_lost=clear.ml,
-        overlap=clear.motp * clear.num_matches,
-        identity_matches=scored.identity.idtp,
-        hota_matches=hota_matches,
-        association=hota_matches * hota.assa_alphas,
-        localisation=hota_matches * hota.loca_alphas,
+        matches=int(clear["CLR_TP"]),
+        false_positives=int(clear["CLR_FP"]),
+        misses=int(clear["CLR_FN"]),
+        switches=int(clear["IDSW"]),
+        fragmentations=int(clear["Frag"]),
+        mostly_tracked=int(clear["MT"]),
+        mostly_lost=int(clear["ML"]),
+        overlap=float(clear["MOTP_sum"]),
+        identity_matches=int(Identity(settings).eval_sequence(data)["IDTP"]),
+        hota_matches=hota["HOTA_TP"],
+        association=hota["HOTA_TP"] * hota["AssA"],
+        localisation=hota["HOTA_TP"] * hota["LocA"],
     )
 
 
@@ -97,17 +116,13 @@ def _ratio(part: Any, whole: Any) -> Any:
     return part / np.maximum(whole, 1)
 
 
-def _by_frame(rows: BoxRows, frames: list[int]) -> motrics.Frames:
-    slices = list(rows.slices(frames))
-    return motrics.Frames([rows.ids[s].tolist() for s in slices], [rows.xyxy[s] for s in slices])
-
-
 def _on_distractors(truth: BoxRows, results: BoxRows, rules: Rules) -> Any:
     is_distractor = np.isin(truth.class_ids, rules.distractors)
     excused = np.zeros(len(results), bool)
     frames = np.unique(truth.frames[is_distractor]).tolist()
     for real, found in zip(truth.slices(frames), results.slices(frames), strict=True):
-        matching = motrics.match_boxes(truth.xyxy[real], results.xyxy[found], MIN_IOU)
-        for i, j in matching.matches:
-            excused[found.start + j] = is_distractor[real.start + i]
+        overlap = iou_matrix(truth.xyxy[real], results.xyxy[found])
+        overlap[overlap < MIN_IOU - np.finfo(float).eps] = 0
+        i, j = linear_sum_assignment(-overlap)
+        excused[found.start + j] = is_distractor[real.start + i] & (overlap[i, j] > 0)
     return excused

@@ -9,7 +9,7 @@ from trackkit.arrays import Floats
 from trackkit.component import Component, Frame
 from trackkit.geometry.boxes import box_at, centre_of, warped_point
 from trackkit.geometry.matrix2 import Vector, shift
-from trackkit.jit import inline, kernel
+from trackkit.jit import Direct, inline, kernel
 from trackkit.motion.planar import put_vector, vector_at
 from trackkit.table import Shapes, TrackTable
 
@@ -34,7 +34,7 @@ class Course(Component):
         _follow_camera(tracks.data, tracks.layout[COURSE].start, self.span, warp)
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
-        _update(tracks.data, frame.detections.data, tracks.layout[COURSE].start, self.span)
+        _update.call(tracks.data, frame.detections.data, tracks.layout[COURSE].start, self.span)
 
 
 @inline
@@ -49,6 +49,7 @@ def bearing(course: Floats, span: int, point: Vector) -> Vector:
     return _unit(shift(point, vector_at(course, RECENT + 2 * (span - 1)), -1.0))
 
 
+@Direct
 @kernel
 def _update(tracks: Floats, detections: Floats, column: int, span: int) -> None:
     for track in tracks:

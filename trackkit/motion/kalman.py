@@ -90,31 +90,27 @@ class Kalman(MotionModel):
 
     def columns(self) -> Shapes:
         filters = 1 if self.on_ground else 4 if self.replay else 2
-        return {self._column: (filters, planar.SIZE)}
+        return {self._prepared[0]: (filters, planar.SIZE)}
 
     def predict(self, tracks: TrackTable, frame: Frame) -> None:
-        dt = frame.dt if self._noise.per_second else frame.dt * frame.fps
-        kalman_kernels.predict(tracks.data, tracks.layout[self._column].start, self._settings, dt)
+        name, settings = self._prepared
+        column = tracks.layout[name].start
+        kalman_kernels.predict.call(tracks.data, column, settings, frame.dt, frame.fps)
 
     def warp(self, tracks: TrackTable, warp: Floats) -> None:
-        if not self.on_ground:
-            column = tracks.layout[BOX_FILTER].start
-            kalman_kernels.follow_camera(tracks.data, column, self._settings, warp)
+        name, settings = self._prepared
+        if name == BOX_FILTER:
+            kalman_kernels.follow_camera(tracks.data, tracks.layout[name].start, settings, warp)
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
-        column = tracks.layout[self._column].start
-        rate = 1.0 if self._noise.per_second else frame.fps
-        kalman_kernels.update(tracks.data, frame.detections.data, column, self._settings, rate)
+        name, settings = self._prepared
+        column = tracks.layout[name].start
+        kalman_kernels.update.call(tracks.data, frame.detections.data, column, settings, frame.fps)
 
     @cached_property
-    def _column(self) -> str:
-        return GROUND_FILTER if self.on_ground else BOX_FILTER
-
-    @cached_property
-    def _noise(self) -> Noise:
-        return self.noise or USUAL_NOISE[self.form]
-
-    @cached_property
-    def _settings(self) -> Records:
+    def _prepared(self) -> tuple[str, Records]:
+        """The name of its column, and its settings."""
+        noise = (self.noise or USUAL_NOISE[self.form]).model_dump()
         options = {"hold_lost_size": self.hold_lost_size, "replay": self.replay}
-        return record(form=FORMS[self.form], **options, **self._noise.model_dump())
+        name = GROUND_FILTER if self.on_ground else BOX_FILTER
+        return name, record(form=FORMS[self.form], **options, **noise)

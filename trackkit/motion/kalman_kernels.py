@@ -12,7 +12,7 @@ from trackkit.geometry.boxes import (
     stretch_of,
 )
 from trackkit.geometry.matrix2 import Matrix, Vector, add, diagonal
-from trackkit.jit import inline, kernel, view
+from trackkit.jit import Direct, inline, kernel, view
 from trackkit.motion import planar
 from trackkit.motion.forms import GROUND, decode_size, encode_size, noise_units
 from trackkit.motion.planar import put_vector, vector_at
@@ -100,17 +100,22 @@ def _correct(track: Floats, column: int, form: int, detection: Floats, box: Box)
 
 
 @inline
+def _in_own_time(model: Record, seconds: float, fps: float) -> float:
+    return seconds if model.per_second else seconds * fps
+
+
+@inline
 def _copy_state(track: Floats, source: int, target: int) -> None:
     for offset in range(BOX_STATE):
         track[target + offset] = track[source + offset]
 
 
 @inline
-def _replay(track: Floats, column: int, model: Record, detection: Floats, rate: float) -> None:
+def _replay(track: Floats, column: int, model: Record, detection: Floats, fps: float) -> None:
     """Go back to the last sighting, and walk a straight line from it to just before this one."""
     _copy_state(track, column + BOX_STATE, column)
     steps = int(track[c.MISSES]) + 1
-    dt = rate * track[c.UNSEEN_SECONDS] / steps
+    dt = _in_own_time(model, track[c.UNSEEN_SECONDS], fps) / steps
     old, new = box_at(track, c.SEEN_X1), box_at(detection, c.X1)
     for step in range(1, steps + 1):
         _predict(track, column, model, dt, False)
@@ -119,17 +124,20 @@ def _replay(track: Floats, column: int, model: Record, detection: Floats, rate: 
             _correct(track, column, model.form, detection, between)
 
 
+@Direct
 @kernel
-def predict(tracks: Floats, column: int, settings: Records, dt: float) -> None:
+def predict(tracks: Floats, column: int, settings: Records, seconds: float, fps: float) -> None:
     model = settings[0]
+    dt = _in_own_time(model, seconds, fps)
     for track in tracks:
         _predict(track, column, model, dt, model.hold_lost_size and track[c.MISSES] > 0)
         _publish(track, column, model.form)
 
 
+@Direct
 @kernel
-def update(tracks: Floats, detections: Floats, column: int, settings: Records, rate: float) -> None:
-    """Start or correct each matched track. `rate` is the filter's units of time in a second."""
+def update(tracks: Floats, detections: Floats, column: int, settings: Records, fps: float) -> None:
+    """Start or correct each matched track."""
     model = settings[0]
     for track in tracks:
         if track[c.MATCH] < 0:
@@ -139,7 +147,7 @@ def update(tracks: Floats, detections: Floats, column: int, settings: Records, r
             _start(track, column, model, detection)
         else:
             if model.replay and track[c.MISSES] > 0:
-                _replay(track, column, model, detection, rate)
+                _replay(track, column, model, detection, fps)
             _correct(track, column, model.form, detection, box_at(detection, c.X1))
         if model.replay:
             _copy_state(track, column, column + BOX_STATE)

@@ -1,8 +1,6 @@
 """The interface of motion models."""
 
-from trackkit.component import Component, Frame
-from trackkit.errors import InputError
-from trackkit.table import TrackTable
+from trackkit.component import Component
 
 
 class MotionModel(Component):
@@ -15,7 +13,3 @@ class MotionModel(Component):
     def on_ground(self) -> bool:
         """Whether it follows ground points, so that detections need no box."""
         return False
-
-    def check(self, tracks: TrackTable, frame: Frame) -> None:
-        if frame.warp is not None and type(self).warp is Component.warp:
-            raise InputError(f"{type(self).__name__} needs a `warp` method to follow the camera.")

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import validate_call
 
-from trackkit.association.stage import Solver
+from trackkit.association.matcher import Solver
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import DEFAULT_FPS, Tracker
 from trackkit.errors import unknown_name

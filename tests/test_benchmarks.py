@@ -1,0 +1,54 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+from entrants import entrant
+from suites import SUITES
+
+from conftest import ROOT
+
+
+@pytest.fixture(scope="module")
+def mot17(data):
+    return SUITES["mot17"].load(data)
+
+
+@pytest.mark.parametrize(
+    ("name", "hota"), [("sort", 62.5), ("bytetrack", 67.7), ("ocsort", 66.2), ("botsort+gmc", 68.9)]
+)
+def test_recipes_match_their_papers_on_mot17(mot17, name, hota):
+    scores = entrant(name).score(mot17)
+    assert scores["GT"] == 53_890
+    assert scores["HOTA"] >= hota
+
+
+def run(script, *arguments):
+    command = [sys.executable, ROOT / "benchmarks" / script, *arguments]
+    return subprocess.check_output(command, text=True)
+
+
+def test_the_official_layout_counts_each_video_once(data, tmp_path):
+    for detector in ("DPM", "FRCNN", "SDP"):
+        folder = tmp_path / "MOT17" / "train" / f"MOT17-09-{detector}"
+        (folder / "gt").mkdir(parents=True)
+        (folder / "det").mkdir()
+        for name in ("seqinfo.ini", "gt/gt.txt", "det/det.txt"):
+            shutil.copyfile(data / "MOT17" / "MOT17-09" / name, folder / name)
+    (clip,) = SUITES["mot17-frcnn"].load(tmp_path)
+    hota = entrant("sort").score([clip])["HOTA"]
+    assert f"| mot17-frcnn | sort | {hota:.2f} |" in run("mot17.py", tmp_path, "--trackers", "sort")
+
+
+@pytest.mark.parametrize("script", ["mot20.py", "pets09.py"])
+def test_the_other_scripts_run(data, script):
+    assert run(script, data, "--trackers", "sort").count("| sort |") >= 2
+
+
+def test_the_speed_script_times_a_peer_and_plots(extra, tmp_path):
+    extra("pyxtrackers"), extra("matplotlib")
+    table = run(
+        *("speed.py", tmp_path, "--suites", "crowd5", "crowd10", "--passes", "1"),
+        *("--trackers", "bytetrack", "pyx:bytetrack", "--plot", tmp_path / "plot.png"),
+    )
+    assert "| pyx:bytetrack |" in table and (tmp_path / "plot.png").stat().st_size > 0

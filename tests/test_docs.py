@@ -1,0 +1,35 @@
+"""Each page's Python examples run in order, and its links lead somewhere."""
+
+import re
+
+import pytest
+from conftest import ROOT
+
+from trackkit import Recipe
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "docs"})
+
+
+def test_the_written_recipe_loads(tmp_path):
+    (tmp_path / "r.toml").write_text(blocks(ROOT / "docs" / "recipes.md", "toml")[0])
+    assert Recipe.load(tmp_path / "r.toml").stages[0].cost.buffer == 0.3
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_ci_runs_the_readmes_test_command():
+    assert blocks(ROOT / "README.md", "sh")[1] in (ROOT / ".ci" / "run").read_text()

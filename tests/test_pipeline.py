@@ -1,0 +1,185 @@
+"""Videos and folders in, files out."""
+
+import subprocess
+import sys
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+from scenes import box, texture
+
+import trackkit
+from trackkit.drawing import Annotator, colour_of
+from trackkit.io import VideoWriter, open_source, read_tracks
+
+
+def moving_square(count=40):
+    for k in range(count):
+        image = texture() // 2
+        if k >= 5:
+            image[100:150, 4 * k : 4 * k + 30] = 255
+        yield image
+
+
+def film(path, count=40):
+    with VideoWriter(path, 20) as writer:
+        for image in moving_square(count):
+            writer.write(image)
+    return path
+
+
+@pytest.fixture
+def video(tmp_path):
+    return film(tmp_path / "my vidéo.mp4")
+
+
+def test_a_video_is_tracked_and_rendered(cli, video, tmp_path):
+    out, render = tmp_path / "new" / "tracks.txt", tmp_path / "tracks.mp4"
+    status, _, said = cli("track", video, "--detector", "motion", "--out", out, "--render", render)
+    assert status == 0 and "1 tracks in 40 frames at 20 fps" in said
+    np.testing.assert_allclose(read_tracks(out).xyxy[-1], [156, 100, 186, 150], atol=6)
+    rendered = open_source(render)
+    assert (rendered.fps, len(list(rendered.frames))) == (20, 40)
+
+
+def test_an_image_folder_is_read_in_natural_order(tmp_path):
+    for k, image in enumerate(moving_square(12), 1):
+        cv2.imwrite(str(tmp_path / f"frame{k}.PNG"), image)
+    (tmp_path / "._frame1.PNG").touch()
+    frames = list(trackkit.iter_tracks(tmp_path, detector=lambda image: [], fps=4))
+    assert [frame.time for frame in frames] == [k / 4 for k in range(12)]
+    np.testing.assert_array_equal([frame.image for frame in frames], list(moving_square(12)))
+
+
+def test_timestamps_come_from_the_video_unless_fps_is_given(tmp_path):
+    with av.open(str(tmp_path / "uneven.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 10, width=320, height=240)
+        for tick in (0, 1, 2, 7, 8):
+            frame = av.VideoFrame.from_ndarray(texture(), format="bgr24")
+            frame.pts, frame.time_base = tick, Fraction(1, 10)
+            container.mux(stream.encode(frame))
+
+    def times(**options):
+        frames = trackkit.iter_tracks(tmp_path / "uneven.mkv", detector="motion", **options)
+        return [frame.time for frame in frames]
+
+    assert times() == pytest.approx([0, 0.1, 0.2, 0.7, 0.8])
+    assert times(fps=2) == [0, 0.5, 1, 1.5, 2]
+
+
+def test_a_sequence_without_frames_with_options_and_warps(cli, tmp_path):
+    (tmp_path / "det").mkdir()
+    (tmp_path / "det" / "det.txt").write_text("1,-1,0,0,40,100,0.4\n3,-1,90,0,40,100,0.4\n")
+    (tmp_path / "gmc.txt").write_text("2 1 0 90 0 1 0\n")
+    options = "--set", "birth_score=0.3", "--set", "high_score=0.3", "--warps", tmp_path / "gmc.txt"
+    assert (
+        cli("track", tmp_path, "--tracker", "bytetrack", *options, "--out", tmp_path / "o")[0] == 0
+    )
+    rows = read_tracks(tmp_path / "o")
+    assert (rows.frames.tolist(), rows.ids.tolist()) == ([1, 3], [1, 1])
+
+
+def test_classes_are_chosen_and_grouped_by_name(video):
+    labels = iter([0, 0, 1] * 20)
+
+    def detector(image):
+        return [box(label=next(labels)), box(200, label=2)]
+
+    detector.class_names = ["Car", "truck", "dog"]
+    options = {"classes": "car, TRUCK", "class_groups": [["car", "truck"]]}
+    frames = trackkit.iter_tracks(video, detector=detector, **options)
+    assert [frame.tracks.ids.tolist() for frame in frames] == [[1]] * 40
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    return path
+
+
+def written(path, content):
+    path.write_bytes(content)
+    return path
+
+
+BAD_SOURCES = {
+    "missing": (lambda d: d / "nothing.mp4", "does not exist"),
+    "empty": (lambda d: written(d / "a.mp4", b""), "not a video"),
+    "text": (lambda d: written(d / "a.txt", b"some notes\n" * 999), "not a video"),
+    "text as mp4": (lambda d: written(d / "a.mp4", b"some notes\n" * 999), "not a video"),
+    "cut mp4": (lambda d: cut(film(d / "a.mp4")), "truncated"),
+    "cut avi": (lambda d: cut(film(d / "a.avi", 70)), "truncated"),
+    "cut mkv": (lambda d: cut(film(d / "a.mkv", 70)), "truncated"),
+    "empty folder": (lambda d: d, "no images"),
+    "broken image": (lambda d: written(d / "1.jpg", b"oops").parent, "not an image"),
+    "url": (lambda d: "rtsp://me:secret@localhost/1", "URL"),
+}
+
+
+@pytest.mark.parametrize("case", BAD_SOURCES)
+def test_a_bad_source_gives_one_line_and_spares_earlier_output(cli, tmp_path, case):
+    make, cause = BAD_SOURCES[case]
+    (tmp_path / "in").mkdir()
+    source = make(tmp_path / "in")
+    out, render = written(tmp_path / "o.txt", b"earlier"), written(tmp_path / "o.mp4", b"earlier")
+    status, _, said = cli("track", source, "--detector", "motion", "--out", out, "--render", render)
+    assert status == 1 and cause in said and "\n" not in said and "secret" not in said
+    assert out.read_bytes() == render.read_bytes() == b"earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "o.mp4", "o.txt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ([], "Say where the boxes come from"),
+        (["--detector", "yolox"], "--weights"),
+        (["--detector", "yolo"], "Did you mean 'yolox'"),
+        (["--detector", "motion", "--classes", "person"], "Unknown class"),
+        (["--detector", "motion", "--fps", "-1"], "fps must be"),
+        (["--detector", "motion", "--tracker", "none.toml"], "none.toml: No such file"),
+        (["--detector", "motion", "--render", "a.gif"], ".mp4"),
+        (["--detections", "none.txt"], "none.txt: No such file"),
+    ],
+)
+def test_bad_options_give_one_line(cli, video, tmp_path, options, cause):
+    status, _, said = cli("track", video, "--out", tmp_path / "o.txt", *options)
+    assert status == 1 and cause in said and "\n" not in said
+
+
+def test_an_input_is_never_overwritten(cli, video, tmp_path):
+    before, out = video.read_bytes(), tmp_path / "o.txt"
+    status, _, said = cli("track", video, "--detector", "motion", "--out", out, "--render", video)
+    assert status == 1 and "already used" in said and video.read_bytes() == before
+
+
+def test_odd_sizes_are_written(tmp_path):
+    with VideoWriter(tmp_path / "odd.mp4", 7) as writer:
+        writer.write(texture()[:101, :55])
+    assert [image.shape for _, image in open_source(tmp_path / "odd.mp4").frames] == [(102, 56, 3)]
+
+
+def test_boxes_and_trails_are_drawn_on_a_copy():
+    tracker, annotate = trackkit.create_tracker("ocsort"), Annotator()
+    image = np.zeros((240, 320, 3), np.uint8)
+    for x in range(20, 120, 10):
+        drawn = annotate(image, tracker.update([box(x, 50), box(-1e8, 1e8)]))
+    assert not image.any()
+    assert tuple(drawn[100, 110]) == tuple(drawn[150, 60]) == colour_of(1)  # an edge; the trail
+
+
+def test_the_demo(cli, tmp_path):
+    status, printed, _ = cli("demo", "--out", tmp_path)
+    assert status == 0 and "simulated" in printed
+    assert float(printed.splitlines()[1].split()[4]) > 80  # MOTA
+    assert open_source(tmp_path / "demo.mp4").length == 300
+
+
+def test_importing_and_tracking_load_no_extras():
+    script = """
+import sys, trackkit.cli
+assert "numba" not in sys.modules
+trackkit.create_tracker().update([])
+print(*{"onnxruntime", "torch", "matplotlib", "av", "optuna"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"

@@ -1,0 +1,119 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from scenes import box
+
+from trackkit import InputError, create_tracker
+from trackkit.io import SequenceFolder, TrackWriter, read_detections, read_tracks, read_warps
+
+CLEAN = "1,7,10.5,20,30,40,0.9,-1,-1,-1\n2,7,12.5,20,30,40,0.8,-1,-1,-1\n"
+HEADER = "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n"
+SAVED_AS = {
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "bom": "\ufeff" + CLEAN,
+    "spaces": CLEAN.replace(",", " "),
+    "spaces after commas": CLEAN.replace(",", " , "),
+    "tabs": CLEAN.replace(",", "\t"),
+    "excel": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs and decimal commas": CLEAN.replace(",", "\t").replace(".", ","),
+    "blank lines": "\n" + CLEAN.replace("\n", "\n \n,,,,\n"),
+    "header": HEADER + CLEAN,
+    "title": "Run 3 of 2024,,,\n\n" + HEADER.upper() + CLEAN,
+    "comments": "# made by 1 2 3 4 5 6\n" + CLEAN + "# end\n",
+    "float frames": CLEAN.replace(",7,", ".0,7.0,"),
+    "exponents": CLEAN.replace("10.5", "1.05e+01"),
+    "quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
+    "seven columns": CLEAN.replace(",-1", ""),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "unsorted": "".join(reversed(CLEAN.splitlines(True))),
+}
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="boxes.txt"):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("read", [read_detections, read_tracks])
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_files_as_people_save_them(read, form, file):
+    rows = read(file(SAVED_AS[form]))
+    assert rows.frames.tolist() == [1, 2]
+    assert rows.xyxy.tolist() == [[10.5, 20, 40.5, 60], [12.5, 20, 42.5, 60]]
+    assert rows.scores.tolist() == [0.9, 0.8]
+
+
+def test_short_and_empty_files(file):
+    assert read_detections(file("1,-1,1,2,3,4\n")).scores.tolist() == [1]
+    assert len(read_tracks(file(""))) == len(read_tracks(file(HEADER))) == 0
+
+
+def test_world_coordinates_are_never_a_class(file):
+    assert read_detections(file("1,-1,1,2,3,4,0.9,3,4,0\n")).class_ids.tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("3,7,abc,20,30,40,0.9,-1,-1,-1", "column 3 is 'abc'"),
+        ("3,7,,20,30,40,0.9,-1,-1,-1", "column 3 is ''"),
+        ("3,7,10,20", "4 columns"),
+        ("0,7,10,20,30,40,0.9,-1,-1,-1", "frames count from 1"),
+        ("1.5,7,10,20,30,40,0.9,-1,-1,-1", "whole number"),
+        ("1e12,7,10,20,30,40,0.9,-1,-1,-1", "past the limit"),
+        ("2,7,10,20,30,40,0.9,-1,-1,-1", "twice"),
+        ("3,-1,10,20,30,40,0.9,-1,-1,-1", "look like detections"),
+        ("3,7,nan,20,30,40,0.9,-1,-1,-1", "not finite"),
+    ],
+)
+def test_a_bad_row_names_the_file_and_line(row, cause, file):
+    with pytest.raises(InputError, match=rf"boxes\.txt, line 5: .*{cause}"):
+        read_tracks(file(f"{HEADER}{CLEAN}\n{row}\n"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,7,oops,20,30,40,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
+        ("1,2,3,4\n", "line 1: 4 columns"),
+        ("Dear reader,\nthese are not boxes.\n", "line 1: expected rows"),
+        ("frame,id,x1,y1,x2,y2\n1,1,5,5,9,9\n", "box corners"),
+        ("id,frame,left,top,width,height\n1,1,5,5,9,9\n", "not in the order"),
+        ("1\0,\0", "UTF-8"),
+    ],
+)
+def test_files_that_are_something_else(text, cause, file):
+    with pytest.raises(InputError, match=cause):
+        read_detections(file(text))
+
+
+def test_warps_lead_into_the_next_frame(file):
+    warps = read_warps(file("0\t1\t0\t0\t0\t1\t0\t\n1\t1\t0\t5\t0\t1\t-2\t\n"))
+    assert warps[2].tolist() == [[1, 0, 5], [0, 1, -2]]
+
+
+def test_seqinfo_in_any_case(file, tmp_path):
+    file("\ufeff[sequence]\r\n FrameRate = 12,5\r\nSEQLENGTH=40\r\nname=100%\r\n", "SeqInfo.INI")
+    sequence = SequenceFolder.find(tmp_path)
+    assert (sequence.name, sequence.fps, sequence.length) == ("100%", 12.5, 40)
+    file("[Sequence]\nframeRate=fast\n", "SeqInfo.INI")
+    with pytest.raises(InputError, match="frameRate must be a number"):
+        SequenceFolder.find(tmp_path)
+
+
+def test_classes_travel_in_csv_and_json_lines_only(tmp_path):
+    tracks = create_tracker().update([box(5, label=2)])
+    for suffix in ("txt", "CSV", "jsonl"):
+        with TrackWriter(tmp_path / f"out.{suffix}") as writer:
+            writer.write(1, tracks)
+    assert (tmp_path / "out.txt").read_text() == "1,1,5.00,0.00,40.00,100.00,0.9,-1,-1,-1\n"
+    (row,) = csv.DictReader((tmp_path / "out.CSV").read_text().splitlines())
+    assert {k: float(v) for k, v in row.items()} == json.loads((tmp_path / "out.jsonl").read_text())
+    assert row["class_id"] == "2"
+    np.testing.assert_allclose(read_tracks(tmp_path / "out.CSV").xyxy, tracks.xyxy)

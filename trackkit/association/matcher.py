@@ -1,0 +1,166 @@
+"""Stages, prepared for one tracker's columns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from itertools import groupby
+from math import inf, nan
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trackkit import columns as c
+from trackkit.arrays import Floats, Ints, Records
+from trackkit.association import matching
+from trackkit.association.cost import Context, Function, as_cost
+from trackkit.association.program import TOLERANCE
+from trackkit.association.solver import greedy_sparse
+from trackkit.association.stage import Stage, locate
+from trackkit.columns import Layout
+from trackkit.component import Component
+from trackkit.errors import InputError
+from trackkit.jit import record, stack_records
+from trackkit.motion.kalman import BOX_FILTER, GROUND_FILTER
+from trackkit.table import Table
+
+Solver = Literal["optimal", "greedy"] | Callable[[Floats, float], tuple[ArrayLike, ArrayLike]]
+
+_STATUSES = {
+    "all": (c.TENTATIVE, c.ACTIVE, c.LOST),
+    "confirmed": (c.ACTIVE, c.LOST),
+    "recent": (c.TENTATIVE, c.ACTIVE),
+    "tentative": (c.TENTATIVE,),
+    "active": (c.ACTIVE,),
+    "lost": (c.LOST,),
+}
+_NO_EMBEDDINGS, _NO_MATRICES = np.empty((1, 0)), np.empty((1, 1, 0))
+
+
+def matchers(
+    stages: Sequence[Stage],
+    track_layout: Layout,
+    detection_layout: Layout,
+    components: Sequence[Component],
+    solver: Solver = "optimal",
+) -> Iterator["Matcher"]:
+    """Neighbouring stages that need no Python share one matcher, and so one kernel call."""
+
+    def is_compiled(stage: Stage) -> bool:
+        has_function = any(isinstance(part, Function) for part in as_cost(stage.cost).walk())
+        return solver == "optimal" and not (stage.cascade or has_function)
+
+    for compiled, run in groupby(stages, is_compiled):
+        for group in [list(run)] if compiled else [[stage] for stage in run]:
+            context = Context(track_layout, components)
+            if compiled:
+                yield Matcher(group, context, detection_layout, solver)
+            else:
+                yield _PythonMatcher(group, context, detection_layout, solver)
+
+
+class Matcher:
+    """Runs stages in one kernel call."""
+
+    def __init__(
+        self, stages: Sequence[Stage], context: Context, detection_layout: Layout, solver: Solver
+    ) -> None:
+        program: list[Records] = []
+        settings = []
+        for stage in stages:
+            first = len(program)
+            program += as_cost(stage.cost).instructions(context)
+            steps = range(first, len(program))
+            settings.append(_settings(stage, steps, context.layout, detection_layout))
+        self._program, self._settings = stack_records(program), stack_records(settings)
+        self._stage, self._solver, self._functions = stages[0], solver, context.functions
+
+    def match(self, tracks: Table, detections: Table) -> None:
+        """Write the matches into the "match" column of both tables."""
+        self._call(tracks, detections, _NO_MATRICES, True)
+
+    def _call(
+        self, tracks: Table, detections: Table, given: Floats, solve: bool
+    ) -> tuple[Ints, Ints, Floats] | None:
+        embeddings = _NO_EMBEDDINGS if detections.embeddings is None else detections.embeddings
+        try:
+            return matching.match.call(
+                tracks.data,
+                detections.data,
+                embeddings,
+                given,
+                self._program,
+                self._settings,
+                solve,
+            )
+        except matching.TooManyPairsError:
+            raise InputError(
+                f"More than {matching.MAX_PAIRS:,} pairs of a track and a detection are within "
+                "one stage's max_cost. Remove duplicate boxes, or gate the cost by distance."
+            ) from None
+
+
+class _PythonMatcher(Matcher):
+    """Runs one stage that has a cascade, a user's cost or another solver."""
+
+    def match(self, tracks: Table, detections: Table) -> None:
+        if not self._stage.cascade:
+            self._round(tracks, detections)
+            return
+        for misses in sorted(set(tracks.data[:, c.MISSES].tolist())):
+            self._settings["misses"] = misses
+            self._round(tracks, detections)
+
+    def _round(self, tracks: Table, detections: Table) -> None:
+        if self._solver == "optimal" and not self._functions:
+            super().match(tracks, detections)
+            return
+        size = max(len(tracks.data), len(detections.data))
+        indices = np.empty((matching.DETECTION_ROWS + 1, size), np.int64)
+        shape = matching.select(tracks.data, detections.data, self._settings, 0, indices)
+        if 0 in shape:
+            return
+        track_rows = indices[matching.TRACK_ROWS, : shape[0]]
+        detection_rows = indices[matching.DETECTION_ROWS, : shape[1]]
+        given = np.empty((*shape, len(self._functions)))
+        for k, function in enumerate(self._functions):
+            chosen = tracks.take(track_rows), detections.take(detection_rows)
+            given[:, :, k] = function.matrix(*chosen)
+        edges = self._call(tracks, detections, given, self._solver == "optimal")
+        if edges is not None:
+            i, j = self._solve(*edges, shape)
+            tracks.data[track_rows[i], c.MATCH] = detection_rows[j]
+            detections.data[detection_rows[j], c.MATCH] = track_rows[i]
+
+    def _solve(
+        self, starts: Ints, columns: Ints, costs: Floats, shape: tuple[int, int]
+    ) -> tuple[Ints, Ints]:
+        rows = np.repeat(np.arange(shape[0]), np.diff(starts))
+        if isinstance(self._solver, str):
+            return greedy_sparse(rows, columns, costs)
+        matrix = np.full(shape, inf)
+        matrix[rows, columns] = costs + self._settings["limit"]
+        allowed = np.isfinite(matrix)
+        i, j = (np.asarray(side, np.int64) for side in self._solver(matrix, self._stage.max_cost))
+        if len(np.unique(i)) < len(i) or len(np.unique(j)) < len(j):
+            raise InputError("The solver used a row or a column twice.")
+        return i[allowed[i, j]], j[allowed[i, j]]
+
+
+def _settings(stage: Stage, steps: range, tracks: Layout, detections: Layout) -> Records:
+    reach = as_cost(stage.cost).reach(stage.max_cost)
+    kalman = GROUND_FILTER if reach.column == c.GROUND_X else BOX_FILTER
+    low = locate(-inf if stage.min_score is None else stage.min_score, detections)
+    high = locate(nan if stage.below_score is None else stage.below_score, detections)
+    return record(
+        first=steps.start,
+        last=steps.stop,
+        limit=stage.max_cost + TOLERANCE,
+        statuses=sum(1 << status for status in _STATUSES[stage.tracks]),
+        misses=matching.ANY_MISSES,
+        min_score=low[0],
+        min_score_column=low[1],
+        below_score=high[0],
+        below_score_column=high[1],
+        filter_column=tracks[kalman].start if reach.sigmas else 0,
+        **asdict(reach),
+    )

@@ -1,0 +1,17 @@
+"""Overlap between whole arrays of boxes, in NumPy, for work outside the frame loop."""
+
+import numpy as np
+
+from trackkit.arrays import Floats
+
+
+def iou_matrix(a: Floats, b: Floats) -> Floats:
+    """Intersection over union of every pair of (N, 4) and (M, 4) boxes, as (N, M)."""
+    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    shared = np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
+    union = _areas(a)[:, None] + _areas(b) - shared
+    return np.asarray(shared / np.maximum(union, 1e-12))
+
+
+def _areas(boxes: Floats) -> Floats:
+    return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
