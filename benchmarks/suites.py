@@ -8,9 +8,13 @@ from functools import reduce
 from pathlib import Path
 
 import numpy as np
+import traffic
+from platformdirs import user_cache_path
 
-from trackkit import InputError
-from trackkit.evaluation import RULES, Scores, score_sequence
+from trackkit import InputError, iter_tracks
+from trackkit.evaluation import RULES, Rules, Scores, score_sequence
+from trackkit.evaluation.rules import rules_for
+from trackkit.files import replacing
 from trackkit.io import BoxRows, SequenceFolder, read_detections, read_tracks, read_warps
 
 
@@ -23,18 +27,17 @@ class Clip:
     frames: range
     detections: list[np.ndarray]  # (N, 6) for each frame
     truth: BoxRows | None = None
-    rules: str = "mot15"
+    rules: Rules = RULES["mot15"]
     warps: dict[int, np.ndarray] | None = None
 
     def score(self, results: BoxRows) -> Scores:
-        return score_sequence(self.truth, results, RULES[self.rules])
+        return score_sequence(self.truth, results, self.rules)
 
 
 @dataclass(frozen=True)
 class Suite:
-    prefix: str  # of the sequences' names
-    detections: str  # a file in each sequence's det/
-    rules: str
+    prefix: str | tuple[str, ...]  # of the sequences' names
+    detections: str  # a file in each sequence's det/, or a model in models/ to run on its frames
     second_half: bool = False  # the usual validation split of MOT17's training videos
     step: int = 1
 
@@ -42,10 +45,12 @@ class Suite:
         sequences = list(find_sequences(data, self.prefix))
         if not sequences:
             raise InputError(f"{data} has no {self.prefix} sequences with ground truth.")
-        return [self._clip(sequence) for sequence in sequences]
+        return [self._clip(sequence, data) for sequence in sequences]
 
-    def _clip(self, sequence: SequenceFolder) -> Clip:
+    def _clip(self, sequence: SequenceFolder, data: Path) -> Clip:
         path, warps = sequence.path / "det" / self.detections, sequence.path / "gmc.txt"
+        if self.detections.endswith(".onnx"):
+            path = detected(sequence, data / "models" / self.detections)
         if not path.exists():
             raise InputError(f"{path} does not exist.")
         first = sequence.length // 2 + 2 if self.second_half else 1
@@ -57,27 +62,60 @@ class Suite:
             frames=frames,
             detections=list(read_detections(path).detections(frames)),
             truth=truth[np.isin(truth.frames, frames)],
-            rules=self.rules,
+            rules=rules_for(None, sequence.name, truth),
             warps=read_warps(warps) if warps.exists() and self.step == 1 else None,
         )
 
 
+class Traffic:
+    """Needs no data."""
+
+    def load(self, data: Path) -> list[Clip]:
+        drives = [traffic.drive(seed) for seed in range(6)]
+        return [
+            Clip(f"drive-{k}", traffic.FPS, range(1, len(detections) + 1), detections, truth)
+            for k, (detections, truth) in enumerate(drives)
+        ]
+
+
+FILMED = ("PETS09-S2L1", "MOT17-09", "MOT17-11")
 SUITES = {
-    "mot17": Suite("MOT17", "yolox_x_ablation.txt", "mot17", second_half=True),
-    "mot17-5fps": Suite("MOT17", "yolox_x_ablation.txt", "mot17", second_half=True, step=6),
-    "mot17-frcnn": Suite("MOT17", "det.txt", "mot17"),
-    "mot17-sdp": Suite("MOT17", "sdp.txt", "mot17"),
-    "mot20": Suite("MOT20", "yolox_x_mot20.txt", "mot20"),
-    "mot20-yolov10": Suite("MOT20", "yolov10x.txt", "mot20"),
-    "mot20-public": Suite("MOT20", "det.txt", "mot20"),
-    "pets": Suite("PETS09-S2L1", "sort_frcnn.txt", "mot15"),
-    "pets-acf": Suite("PETS09", "det.txt", "mot15"),
-    "eth": Suite("ETH", "sort_frcnn.txt", "mot15"),
-    "dance": Suite("dancetrack", "det.txt", "dancetrack"),
+    "mot17": Suite("MOT17", "yolox_x_ablation.txt", second_half=True),
+    "mot17-5fps": Suite("MOT17", "yolox_x_ablation.txt", second_half=True, step=6),
+    "mot17-frcnn": Suite("MOT17", "det.txt"),
+    "mot20": Suite("MOT20", "yolox_x_mot20.txt"),
+    "pets": Suite("PETS09-S2L1", "sort_frcnn.txt"),
+    "dance": Suite("dancetrack", "det.txt"),
+    "mot17-sdp": Suite("MOT17", "sdp.txt"),
+    "mot20-yolov10": Suite("MOT20", "yolov10x.txt"),
+    "mot20-public": Suite("MOT20", "det.txt"),
+    "pets-acf": Suite("PETS09", "det.txt"),
+    "eth": Suite("ETH", "sort_frcnn.txt"),
+    "videos-yolox": Suite(FILMED, "yolox_nano.onnx"),
+    "videos-yolov8": Suite(FILMED, "yolov8n_int8.onnx"),
+    "simulated-traffic": Traffic(),
 }
 
 
-def find_sequences(data: Path, prefix: str) -> Iterator[SequenceFolder]:
+def detected(sequence: SequenceFolder, weights: Path) -> Path:
+    """A file of the people that a model finds in a sequence. It is made once, and cached."""
+    path = user_cache_path("trackkit") / "benchmarks" / f"{sequence.name}-{weights.stem}.txt"
+    if not path.exists():
+        name = "yolox" if weights.name.startswith("yolox") else "yolov8"
+        frames = iter_tracks(sequence.path, detector=name, weights=weights, classes="person")
+        rows = [
+            [frame.number, -1, x1, y1, x2 - x1, y2 - y1, score]
+            for frame in frames
+            for (x1, y1, x2, y2), score in zip(
+                frame.detections.xyxy, frame.detections.scores, strict=True
+            )
+        ]
+        with replacing(path) as draft:
+            np.savetxt(draft, rows, "%g", ",")
+    return path
+
+
+def find_sequences(data: Path, prefix: str | tuple[str, ...]) -> Iterator[SequenceFolder]:
     """Sequences with ground truth, up to three folders down as in the official downloads."""
     folders = [
         info.parent for depth in range(4) for info in data.glob("*/" * depth + "seqinfo.ini")

@@ -3,10 +3,9 @@ import subprocess
 import sys
 
 import pytest
+from conftest import ROOT
 from entrants import entrant
 from suites import SUITES
-
-from conftest import ROOT
 
 
 @pytest.fixture(scope="module")

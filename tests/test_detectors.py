@@ -5,7 +5,7 @@ import pytest
 
 import trackkit
 from trackkit import InputError
-from trackkit.detectors import Yolox
+from trackkit.detectors import Yolov8, Yolox
 
 
 @pytest.fixture
@@ -39,6 +39,16 @@ def test_yolox_output_becomes_boxes_in_the_images_pixels(model, decoded):
     found = Yolox(model(output))(np.zeros((100, 128, 3), np.uint8))
     np.testing.assert_allclose(found.xyxy, [[64, 16, 96, 80]], rtol=1e-6)
     assert (found.scores.tolist(), found.class_ids.tolist()) == ([pytest.approx(0.4)], [2])
+
+
+def test_yolov8_output_becomes_boxes_in_the_images_pixels(model):
+    output = np.zeros((7, 84))
+    output[:, 5] = 40, 24, 16, 32, 0, 0.6, 0.2
+    found = Yolov8(model(output))(np.zeros((100, 128, 3), np.uint8))  # padded by 7 at the top
+    np.testing.assert_allclose(found.xyxy, [[64, 2, 96, 66]])
+    assert (found.scores.tolist(), found.class_ids.tolist()) == ([pytest.approx(0.6)], [1])
+    with pytest.raises(InputError, match="not a YOLOv8 model"):
+        Yolov8(model(output.T))
 
 
 def test_nothing_detected(model):

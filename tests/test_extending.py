@@ -4,12 +4,13 @@ import runpy
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from scenes import box, ids_over
 
-from conftest import ROOT
 from trackkit import Detections, InputError, Tracker
 from trackkit.parts import (
     Component,
+    Cosine,
     IoU,
     Kalman,
     Lifecycle,
@@ -126,3 +127,14 @@ def test_parts_are_frozen_and_copies_take_new_settings():
         original.birth_score = 0.1
     with pytest.raises(InputError, match="Did you mean 'max_cost'"):
         Stage(IoU(), maxcost=1)
+
+
+def test_a_component_can_supply_embeddings_in_any_layout():
+    class Embedder(Component):
+        def observe(self, tracks, frame):
+            angles = frame.detections.scores
+            frame.detections.embeddings = np.float32([np.cos(angles), np.sin(angles), angles]).T
+
+    tracker = Tracker(Kalman(), [Stage(Cosine(), max_cost=0.01)], components=[Embedder()])
+    tracker.update([box(score=1), box(score=3)])
+    assert tracker.update([box(score=3), box(score=1)]).detection_ids.tolist() == [2, 1]

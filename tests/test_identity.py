@@ -112,3 +112,8 @@ def test_deepsort_takes_a_lost_track_back_by_its_looks():
         return ids_over("deepsort", [before] * 5 + [[]] * 10 + [after] * 3)[-1]
 
     assert (returns_as([1, 0.1]), returns_as([0, 1])) == ([1], [2])
+
+
+def test_a_track_born_under_the_high_score_can_be_confirmed():
+    tracker = create_tracker("bytetrack", birth_score=0.3)
+    assert ids_over(tracker, [[], [box(score=0.5)], [box(score=0.5)]]) == [[], [], [1]]

@@ -46,7 +46,8 @@ def test_a_video_is_tracked_and_rendered(cli, video, tmp_path):
 
 def test_an_image_folder_is_read_in_natural_order(tmp_path):
     for k, image in enumerate(moving_square(12), 1):
-        cv2.imwrite(str(tmp_path / f"frame{k}.PNG"), image)
+        cv2.imwrite(str(tmp_path / f"cam1.{k}.PNG"), image)
+    (tmp_path / "gt").mkdir()
     (tmp_path / "._frame1.PNG").touch()
     frames = list(trackkit.iter_tracks(tmp_path, detector=lambda image: [], fps=4))
     assert [frame.time for frame in frames] == [k / 4 for k in range(12)]
@@ -139,6 +140,8 @@ def test_a_bad_source_gives_one_line_and_spares_earlier_output(cli, tmp_path, ca
         (["--detector", "motion", "--fps", "-1"], "fps must be"),
         (["--detector", "motion", "--tracker", "none.toml"], "none.toml: No such file"),
         (["--detector", "motion", "--render", "a.gif"], ".mp4"),
+        (["--detector", "motion", "--out", "a.mp4"], "Tracks are text"),
+        (["--detector", "motion", "--set", "optical_flow=maybe"], "valid boolean"),
         (["--detections", "none.txt"], "none.txt: No such file"),
     ],
 )

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from scenes import box, ids_over
 from suites import crowd
 
-from conftest import ROOT
 from trackkit import Detections, InputError, Recipe, Tracker, create_tracker
 
 STORED = Path(__file__).parent / "stored"

@@ -81,6 +81,9 @@ def test_a_bad_row_names_the_file_and_line(row, cause, file):
     ("text", "cause"),
     [
         ("1,7,oops,20,30,40,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
+        ("1,7,n/a,n/a,n/a,n/a,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
+        ("1,7,10,20,30,40,#N/A\n", "line 1: column 7"),
+        ('{"frame": 1, "id": 1, "left": 2, "top": 3}\n', "line 1: expected rows"),
         ("1,2,3,4\n", "line 1: 4 columns"),
         ("Dear reader,\nthese are not boxes.\n", "line 1: expected rows"),
         ("frame,id,x1,y1,x2,y2\n1,1,5,5,9,9\n", "box corners"),

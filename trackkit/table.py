@@ -38,15 +38,24 @@ def extended(layout: Layout, shapes: Shapes) -> Layout:
     return layout
 
 
+def _unit_rows(values: Any, count: int) -> Floats:
+    rows = np.array(values, np.float64, order="C")
+    if rows.ndim != 2 or len(rows) != count or not rows.size:
+        raise InputError(f"embeddings must have the shape ({count}, D), not {rows.shape}.")
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    usable = (lengths > 0) & (lengths < np.inf)
+    return np.asarray(np.divide(rows, lengths, out=np.zeros_like(rows), where=usable))
+
+
 class Table:
     """`table["name"]` is a writable view of a column, shaped (N, *shape)."""
 
-    __slots__ = ("data", "embeddings", "layout")
+    __slots__ = ("_embeddings", "data", "layout")
 
-    def __init__(self, data: Floats, layout: Layout, embeddings: Floats | None = None) -> None:
+    def __init__(self, data: Floats, layout: Layout) -> None:
         self.data = data
         self.layout = layout
-        self.embeddings = embeddings  # of detections: unit rows, or zero where there is none
+        self._embeddings: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.data)
@@ -64,8 +73,20 @@ class Table:
 
     def take(self, rows: Ints) -> "Table":
         """A copy of some rows."""
-        embeddings = None if self.embeddings is None else self.embeddings[rows]
-        return Table(self.data.take(rows, axis=0), self.layout, embeddings)
+        table = Table(self.data.take(rows, axis=0), self.layout)
+        table._embeddings = None if self._embeddings is None else self._embeddings[rows]
+        return table
+
+    @property
+    def embeddings(self) -> Floats | None:
+        """Of detections: rows of unit length, or of zeros where there is none."""
+        return self._embeddings
+
+    @embeddings.setter
+    def embeddings(self, values: Any) -> None:
+        self._embeddings = (
+            None if values is None or not len(self) else _unit_rows(values, len(self))
+        )
 
     @property
     def xyxy(self) -> Floats:

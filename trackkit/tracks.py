@@ -40,7 +40,7 @@ class Tracks(Table):
     ) -> None:
         self.data = data
         self.layout = layout
-        self.embeddings = None
+        self._embeddings = None
         self._box_column = box_column
         self._others = others  # confirmed tracks that are not reported: lost, or just ended
         self._detections = detections

@@ -36,10 +36,12 @@ class Appearance(Component):
         embeddings = frame.detections.embeddings
         if embeddings is None:
             return
+        self.check(tracks, frame)  # a component may have set them since
         if GALLERY not in tracks.layout:
             tracks.add_columns({GALLERY_WRITES: (), GALLERY: (self.gallery, embeddings.shape[1])})
-        counter, column = tracks.layout[GALLERY_WRITES].start, tracks.layout[GALLERY].start
-        _remember(tracks.data, embeddings, counter, column, self.gallery, self.momentum)
+        column, (slots, _) = tracks.layout[GALLERY]
+        counter = tracks.layout[GALLERY_WRITES].start
+        _remember(tracks.data, embeddings, counter, column, slots, self.momentum)
 
 
 @kernel

@@ -81,7 +81,8 @@ class Matcher:
     def _call(
         self, tracks: Table, detections: Table, given: Floats, solve: bool
     ) -> tuple[Ints, Ints, Floats] | None:
-        embeddings = _NO_EMBEDDINGS if detections.embeddings is None else detections.embeddings
+        embeddings = detections.embeddings
+        embeddings = _NO_EMBEDDINGS if embeddings is None else embeddings
         try:
             return matching.match.call(
                 tracks.data,

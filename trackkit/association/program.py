@@ -40,6 +40,7 @@ _INSTRUCTION = np.dtype(
         ("buffer", np.float64),
         ("column", np.int64),  # of the track's box or state; for FUNCTION, which matrix
         ("count", np.int64),  # of filters, frames or gallery slots
+        ("length", np.int64),  # of an embedding
         ("form", np.int64),
         ("by_score", np.bool),
         ("by_height", np.bool),
@@ -119,7 +120,7 @@ def _cosine(step: Record, track: Floats, embedding: Floats) -> float:
     # The gallery's write counter sits just before it. Unwritten slots are not compared.
     filled = min(int(track[step.column - 1]), step.count)
     length = len(embedding)
-    if filled <= 0 or length == 0:
+    if filled <= 0 or length != step.length:
         return nan
     best, energy = -1.0, 0.0
     for slot in range(filled):

@@ -139,8 +139,8 @@ class Cosine(Cost):
 
     def instructions(self, context: Context) -> Iterator[Records]:
         if GALLERY in context.layout:
-            start, shape = context.layout[GALLERY]
-            yield instruction(program.COSINE, column=start, count=shape[0])
+            start, (slots, length) = context.layout[GALLERY]
+            yield instruction(program.COSINE, column=start, count=slots, length=length)
         else:  # no embeddings so far
             yield instruction(program.COSINE, column=1, count=0)
 

@@ -3,6 +3,7 @@
 Commands import what they run only once they run, so that `--help` is instant.
 """
 
+import signal
 import sys
 
 import typer
@@ -24,6 +25,7 @@ app.command("eval")(evaluate.command)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
     try:
         app(arguments, prog_name="trackkit")
     except (InputError, MissingExtraError) as error:

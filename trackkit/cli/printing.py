@@ -28,7 +28,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.done:
                 self.done = True
-                say("Compiling the tracker for this machine: about 15 s, the first time only.")
+                say("Compiling the tracker for this machine: about 10 s, the first time only.")
 
         def on_end(self, _: Any) -> None:
             pass

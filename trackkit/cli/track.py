@@ -21,7 +21,7 @@ def command(
     out: Annotated[Path, _file("Tracks: .txt (MOTChallenge), .csv or .jsonl.")],
     render: Annotated[Path | None, _file("A video with boxes, IDs and trails.")] = None,
     detector: Annotated[
-        str | None, Option(metavar="NAME", help="yolox, or motion for a fixed camera.")
+        str | None, Option(metavar="NAME", help="yolox, yolov8, or motion for a fixed camera.")
     ] = None,
     weights: Annotated[Path | None, _file("The detector's ONNX file.")] = None,
     detections: Annotated[

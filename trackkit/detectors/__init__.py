@@ -5,18 +5,19 @@ from typing import Any
 
 from trackkit.arrays import Image
 from trackkit.detectors.background import MotionDetector
+from trackkit.detectors.yolov8 import Yolov8
 from trackkit.detectors.yolox import Yolox
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 
-__all__ = ["Detector", "MotionDetector", "Yolox", "class_ids_of", "create_detector"]
+__all__ = ["Detector", "MotionDetector", "Yolov8", "Yolox", "class_ids_of", "create_detector"]
 
 Detector = Callable[[Image], Any]
-_NETWORKS: dict[str, Callable[[PathLike], Detector]] = {"yolox": Yolox}
+_NETWORKS: dict[str, Callable[[PathLike], Detector]] = {"yolox": Yolox, "yolov8": Yolov8}
 
 
 def create_detector(name: str, weights: PathLike | None = None) -> Detector:
-    """Build a detector by name: "yolox", with its ONNX file, or "motion", with none."""
+    """Build a detector by name: "yolox" or "yolov8", with an ONNX file, or "motion", with none."""
     name = name.lower()
     if name == "motion":
         if weights is not None:

@@ -12,6 +12,7 @@ from trackkit.errors import InputError, import_extra
 from trackkit.files import PathLike
 
 PADDING_GREY = 114
+STRIDES = (8, 16, 32)
 
 
 class OnnxModel:
@@ -34,28 +35,39 @@ class OnnxModel:
         image, *others = self._session.get_inputs()
         if others or len(image.shape) != 4 or image.shape[1] != 3 or "float" not in image.type:
             raise InputError(f"{weights} takes {image.shape}, not one 3 x height x width image.")
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._weights, self._input = weights, image.name
         self._dtype = np.float16 if "16" in image.type else np.float32
         self.height, self.width = (
             n if isinstance(n, int) else default_side for n in image.shape[2:]
         )
 
-    def __call__(self, canvas: Any) -> Any:
-        """The first output for a height x width x 3 image, without the batch axis."""
-        batch = np.ascontiguousarray(canvas.transpose(2, 0, 1)[None], self._dtype)
+    def __call__(self, canvas: Any, scale: float = 1.0) -> Any:
+        """The first output for a height x width x 3 image times `scale`, without the batch axis."""
+        batch: Any = np.ascontiguousarray(canvas.transpose(2, 0, 1)[None], self._dtype)
+        if scale != 1:
+            batch *= scale
         try:
             return self._session.run(None, {self._input: batch})[0][0]
         except Exception as error:
             cause = " ".join(str(error).split())
             raise InputError(f"{self._weights} failed on one image: {cause}") from error
 
-    def letterbox(self, image: Image) -> tuple[Image, float]:
-        """The image scaled into the input's top left corner, and that scale."""
+    def letterbox(self, image: Image, centred: bool) -> tuple[Image, float, tuple[int, int]]:
+        """The image scaled to fit the input and padded, that scale, and its left and top margin."""
         scale = min(self.height / image.shape[0], self.width / image.shape[1])
-        height, width = (max(1, int(side * scale)) for side in image.shape[:2])
+        to_pixels = round if centred else int  # as Ultralytics and YOLOX do
+        height, width = (max(1, to_pixels(side * scale)) for side in image.shape[:2])
+        left, top = ((self.width - width) // 2, (self.height - height) // 2) if centred else (0, 0)
         canvas = np.full((self.height, self.width, 3), PADDING_GREY, np.uint8)
-        canvas[:height, :width] = cv2.resize(image, (width, height))
-        return canvas, scale
+        canvas[top : top + height, left : left + width] = cv2.resize(image, (width, height))
+        return canvas, scale, (left, top)
+
+
+def anchors(height: int, width: int) -> Floats:
+    """The cell (x, y) and the stride behind each of a YOLO model's predictions."""
+    cells = [(x, y, s) for s in STRIDES for y in range(height // s) for x in range(width // s)]
+    return np.array(cells, np.float64).reshape(-1, 3)
 
 
 def suppress_overlaps(

@@ -2,14 +2,12 @@
 
 import numpy as np
 
-from trackkit.arrays import Floats, Image
+from trackkit.arrays import Image
 from trackkit.detections import Detections
 from trackkit.detectors.coco import COCO_CLASSES
-from trackkit.detectors.onnx_model import PADDING_GREY, OnnxModel, suppress_overlaps
+from trackkit.detectors.onnx_model import PADDING_GREY, OnnxModel, anchors, suppress_overlaps
 from trackkit.errors import InputError
 from trackkit.files import PathLike
-
-STRIDES = (8, 16, 32)
 
 
 class Yolox:
@@ -21,7 +19,7 @@ class Yolox:
     def __init__(self, weights: PathLike, min_score: float = 0.1, nms_iou: float = 0.45) -> None:
         self._model = OnnxModel(weights)
         self._min_score, self._nms_iou = min_score, nms_iou
-        self._cells, self._strides = _anchors(self._model.height, self._model.width)
+        self._cells, self._strides = np.hsplit(anchors(self._model.height, self._model.width), [2])
         blank = self._model(np.full((self._model.height, self._model.width, 3), PADDING_GREY))
         if blank.ndim != 2 or len(blank) != len(self._cells) or blank.shape[1] < 6:
             raise InputError(
@@ -33,7 +31,7 @@ class Yolox:
         self.class_names = COCO_CLASSES if blank.shape[1] == 5 + len(COCO_CLASSES) else ()
 
     def __call__(self, image: Image) -> Detections:
-        canvas, scale = self._model.letterbox(image)
+        canvas, scale, _ = self._model.letterbox(image, centred=False)
         output = self._model(canvas)
         rows = np.flatnonzero(output[:, 4] >= self._min_score)
         scores = output[rows, 4] * output[rows, 5:].max(axis=1)
@@ -44,11 +42,3 @@ class Yolox:
             sizes = np.exp(sizes) * self._strides[rows]
         class_ids = output[rows, 5:].argmax(axis=1)
         return suppress_overlaps(centres / scale, sizes / scale, scores, class_ids, self._nms_iou)
-
-
-def _anchors(height: int, width: int) -> tuple[Floats, Floats]:
-    """Each output row's cell (x, y) and stride."""
-    anchors = np.array(
-        [(x, y, s) for s in STRIDES for y in range(height // s) for x in range(width // s)], float
-    ).reshape(-1, 3)
-    return anchors[:, :2], anchors[:, 2:]

@@ -40,14 +40,18 @@ class Intake:
         if len(shape) == 2 and 5 <= shape[1] <= 6 and detections.dtype.kind in "fiu":
             rows, embeddings = detections.astype(np.float64, "C"), None
         else:
-            rows, embeddings = _flatten(as_detections(detections))
+            found = as_detections(detections)
+            rows, embeddings = _flatten(found), found.embeddings
         count = len(rows)
         if count > MAX_DETECTIONS:
             raise InputError(f"{count:,} detections in a frame; the limit is {MAX_DETECTIONS:,}.")
         data = np.empty((count, self._width))
         if invalid := _fill.call(data, rows, self._groups, self._on_ground):
             self._complain(invalid)
-        return Table(data, self._layout, embeddings)
+        table = Table(data, self._layout)
+        if embeddings is not None:
+            table.embeddings = embeddings
+        return table
 
     def _complain(self, invalid: int) -> None:
         if invalid == _FRACTIONAL_CLASS:
@@ -76,8 +80,8 @@ def read_warp(warp: Any) -> Floats:
     return matrix
 
 
-def _flatten(found: Detections) -> tuple[Floats, Floats | None]:
-    """Rows as `_fill` takes them, and unit embeddings."""
+def _flatten(found: Detections) -> Floats:
+    """Rows as `_fill` takes them."""
     rows = np.empty((len(found), _GROUND_WIDTH if found.xy is not None else c.CLASS + 1))
     rows[:, : c.SCORE], rows[:, c.SCORE], rows[:, c.CLASS] = (
         found.xyxy,
@@ -88,18 +92,7 @@ def _flatten(found: Detections) -> tuple[Floats, Floats | None]:
         rows[:, c.GROUND_X : _COVARIANCE] = found.xy
         covariance = found.xy_covariance
         rows[:, _COVARIANCE:] = 0 if covariance is None else covariance[:, [0, 0, 1], [0, 1, 1]]
-    if found.embeddings is None or not found.embeddings.size:
-        return rows, None
-    return rows, _unit_rows(found.embeddings, len(found))
-
-
-def _unit_rows(embeddings: Any, count: int) -> Floats:
-    rows = as_floats("embeddings", embeddings)
-    if rows.ndim != 2 or len(rows) != count:  # the attribute can be set after construction
-        raise InputError(f"embeddings must have the shape ({count}, D), not {rows.shape}.")
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
-    usable = (lengths > 0) & (lengths < inf)
-    return np.asarray(np.divide(rows, lengths, out=np.zeros_like(rows), where=usable))
+    return rows
 
 
 @inline

@@ -30,9 +30,11 @@ class Lifecycle(Part):
     max_lost_frames: NonNegativeInt | None = None  # replaces max_lost_seconds
     report_box: Literal["filtered", "detection"] = "filtered"
 
-    def expire(self, tracks: TrackTable, pause: float) -> None:
+    def expire(self, tracks: TrackTable, pause: float, fps: float) -> None:
         """End the tracks that a pause in the stream, of so many seconds, has outlasted."""
-        tracks["status"][tracks["unseen_seconds"] + pause > self._patience] = c.ENDED
+        frames = self.max_lost_frames
+        patience = self._patience if frames is None else (frames + 1) / fps
+        tracks["status"][tracks["unseen_seconds"] + pause > patience] = c.ENDED
 
     def advance(self, tracks: TrackTable, frame: Frame) -> None:
         """After matching: start tracks, and set each one's "status", "id" and "reported"."""

@@ -61,7 +61,9 @@ class Recipe(Part):
         settings = dict(stored)
         version = settings.pop("version", RECIPE_VERSION)
         if version != RECIPE_VERSION:
-            raise InputError(f"Recipe version {version!r} needs a newer trackkit.")
+            raise InputError(
+                f"Recipe version {version!r} is unknown; it may need a newer trackkit."
+            )
         return cls(**{name: rebuild(value) for name, value in settings.items()})
 
     def save(self, path: PathLike) -> None:

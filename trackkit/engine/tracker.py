@@ -119,7 +119,7 @@ class Tracker:
             check(tracks, frame)
 
         if pause := clock.tick(dt, timestamp):
-            self._lifecycle.expire(tracks, pause)
+            self._lifecycle.expire(tracks, pause, clock.fps)
         count = len(tracks.data)
         try:
             for predict in self._predictors:

@@ -96,6 +96,7 @@ def read_warps(path: PathLike) -> dict[int, Floats]:
     file.refuse(np.array([file.values.shape[1] > 7]), "expected k, a11, a12, tx, a21, a22, ty.")
     file.refuse(~_whole(steps) | (steps < 0), "k must be a whole number from 0.")
     file.refuse(~np.isfinite(matrices).all(axis=(1, 2)), "the warp is not finite.")
+    file.refuse(np.abs(np.linalg.det(matrices[:, :, :2])) < 1e-4, "the warp is not invertible.")
     return {int(step) + 1: matrix for step, matrix in zip(steps, matrices, strict=True)}
 
 

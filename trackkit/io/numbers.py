@@ -17,6 +17,7 @@ _NUMBER = re.compile(
     r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII
 )
 _WORD = re.compile(r'[^\s,;|"]+')
+_COMMENT = re.compile(r"\s*#(?!N/A|\w+[!?])")  # but not a spreadsheet's #N/A or #REF!
 _PADDING = ' \t,;|"'
 
 
@@ -45,14 +46,15 @@ def read_numbers(path: PathLike, min_columns: int, expected: str) -> NumberFile:
     lines = text.replace('"', "").replace("\xa0", " ").split("\n")
     lines = [line.rstrip(_PADDING) for line in lines]
     if "#" in text:
-        lines = [line.partition("#")[0].rstrip(_PADDING) for line in lines]
+        lines = ["" if _COMMENT.match(line) else line for line in lines]
 
     filled = list(islice((k for k, line in enumerate(lines) if line), MAX_HEADING_LINES))
     first = next((k for k in filled if _is_row(lines[k], min_columns)), None)
     heading = [_WORD.findall(lines[k].lower()) for k in filled if first is None or k < first]
     header = heading[-1] if heading else []
     if first is None:
-        if heading and not ("frame" in header[0] and len(header) >= min_columns):
+        names = [word for word in header if not _NUMBER.fullmatch(word)]
+        if heading and not (names == header and len(names) >= min_columns and "frame" in names[0]):
             raise InputError(f"{path}, line {filled[0] + 1}: expected rows of {expected}.")
         return NumberFile(path, np.empty((0, min_columns)), header, [])
     lines[:first] = [""] * first
@@ -73,8 +75,8 @@ def read_numbers(path: PathLike, min_columns: int, expected: str) -> NumberFile:
 def _is_row(line: str, min_columns: int) -> bool:
     """A row with a typo in it still counts, so that it is reported and not passed over."""
     words = _WORD.findall(line)
-    numbers = sum(bool(_NUMBER.fullmatch(word)) for word in words)
-    return numbers == len(words) or numbers > max(len(words), min_columns) / 2
+    numeric = [bool(_NUMBER.fullmatch(word)) for word in words]
+    return all(numeric[:2]) or sum(numeric) > max(len(words), min_columns) / 2
 
 
 def _separator(row: str) -> str | None:

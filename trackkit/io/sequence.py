@@ -8,6 +8,7 @@ from typing import Self
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.io.motchallenge import MAX_FRAME
+from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,16 @@ class SequenceFolder:
 
     @property
     def frames(self) -> Path | None:
-        """Its image folder, or else its file named video.*."""
+        """Its image folder, or else its file named video.*, or else itself if it holds images."""
         images = _child(self.path, self.image_folder)
         if images and images.is_dir() and any(images.iterdir()):
             return images
-        return next((p for p in sorted(self.path.iterdir()) if p.stem.lower() == "video"), None)
+        files = sorted(self.path.iterdir())
+        for path in files:
+            if path.stem.lower() == "video" and path.suffix.lower() in VIDEO_SUFFIXES:
+                return path
+        pictures = sum(path.suffix.lower() in IMAGE_SUFFIXES for path in files)
+        return self.path if pictures > 1 and self.length in (None, pictures) else None
 
 
 def _child(folder: Path, *names: str) -> Path | None:

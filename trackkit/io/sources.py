@@ -13,9 +13,8 @@ from trackkit.arrays import Image
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.io.sequence import SequenceFolder
+from trackkit.io.suffixes import IMAGE_SUFFIXES
 from trackkit.io.video import VideoReader
-
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
 
 
 @dataclass(frozen=True)
@@ -81,5 +80,7 @@ def read_image(path: PathLike) -> Image:
 
 
 def _natural_order(path: Path) -> list[str | float]:
-    pieces = re.split(r"(\d+(?:\.\d+)?)", path.stem.lower())
-    return [float(piece) if k % 2 else piece for k, piece in enumerate(pieces)]
+    if re.fullmatch(r"\d+(\.\d+)?", path.stem):  # a frame number, or a time in seconds
+        return ["", float(path.stem)]
+    pieces = re.split(r"(\d+)", path.stem.lower())
+    return [int(piece) if k % 2 else piece for k, piece in enumerate(pieces)]

@@ -12,8 +12,8 @@ import numpy as np
 from trackkit.arrays import Image
 from trackkit.errors import InputError
 from trackkit.files import PathLike, replacing
+from trackkit.io.suffixes import H264_SUFFIXES
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".avi")
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg plays text files as ANSI art
 
 
@@ -29,7 +29,7 @@ class VideoReader:
             self.length = stream.frames or None
 
     def __iter__(self) -> Iterator[tuple[float | None, Image]]:
-        count, end = 0, 0.0
+        count, end, is_cut = 0, 0.0, False
         with self._open() as container:
             stream = container.streams.video[0]
             try:
@@ -37,14 +37,13 @@ class VideoReader:
                     end = max(end, _end_of(packet))
                     if packet.stream is not stream:
                         continue
-                    if packet.is_corrupt:
-                        raise self._damaged(count)
+                    is_cut = packet.is_corrupt if packet.size else is_cut
                     for frame in stream.decode(packet):
                         count += 1
                         yield frame.time, _upright(frame)
             except av.FFmpegError as error:
                 raise self._damaged(count) from error
-            if count == 0 or end < _promised_seconds(container) - 2.5 / (self.fps or 1):
+            if is_cut or count == 0 or end < _promised_seconds(container) - 2.5 / (self.fps or 1):
                 raise self._damaged(count)
 
     def _open(self) -> av.container.InputContainer:
@@ -85,8 +84,8 @@ class VideoWriter:
     """Writes H.264 that browsers play. The file appears only when the `with` block succeeds."""
 
     def __init__(self, path: PathLike, fps: float) -> None:
-        if Path(path).suffix.lower() not in VIDEO_SUFFIXES:
-            raise InputError(f"Cannot write {path}: use one of {', '.join(VIDEO_SUFFIXES)}.")
+        if Path(path).suffix.lower() not in H264_SUFFIXES:
+            raise InputError(f"Cannot write {path}: use one of {', '.join(H264_SUFFIXES)}.")
         self._path, self._rate = path, Fraction(fps).limit_denominator(1001)
         self._count = 0
 

@@ -4,7 +4,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
+from trackkit.errors import InputError
 from trackkit.files import PathLike, replacing
+from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from trackkit.tracks import Tracks
 
 # Each template is filled with frame, id, left, top, width, height, score, class and time.
@@ -18,15 +20,18 @@ _FORMATS = {
         '"height": {:.2f}, "score": {:.6g}, "class_id": {}, "time": {:.4f}}}\n',
     ),
 }
+_MISLEADING = {".json", ".toml", ".xlsx", ".npz", ".npy", ".onnx", *VIDEO_SUFFIXES, *IMAGE_SUFFIXES}
 
 
 class TrackWriter:
-    """Writes .csv, .jsonl or, for any other suffix, MOTChallenge text.
+    """Writes .csv, .jsonl or, for .txt and unknown suffixes, MOTChallenge text.
 
     The file appears only when the `with` block succeeds.
     """
 
     def __init__(self, path: PathLike) -> None:
+        if Path(path).suffix.lower() in _MISLEADING:
+            raise InputError(f"Tracks are text: write {path} as .txt, .csv or .jsonl instead.")
         self._path = path
         self._header, self._row = _FORMATS.get(Path(path).suffix.lower(), _MOTCHALLENGE)
 

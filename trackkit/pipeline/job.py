@@ -76,8 +76,8 @@ class Job:
         if self._recorded:
             self.length = self.length or self._recorded.last_frame
             self.inputs.append(self._recorded.path)
-        if self.source.sequence:
-            self.inputs += [self.source.sequence.ground_truth, self.source.sequence.frames]
+        if sequence := self.source.sequence:
+            self.inputs += [sequence.ground_truth, sequence.detections, sequence.frames]
 
     def frames(self, with_images: bool) -> Iterator[TrackedFrame]:
         """Run. Without `with_images`, frames are decoded only if something needs them."""
@@ -152,8 +152,8 @@ class Job:
 
     def _build_tracker(self, options: JobOptions) -> Tracker:
         tracker, settings = options.get("tracker"), dict(options.get("tracker_options") or {})
-        if "fps" in settings:
-            raise InputError("The frame rate belongs to the source: give it as --fps.")
+        for name in sorted(settings.keys() & {"fps", "name"}):
+            raise InputError(f"{name} is not a tracker option; use --fps and --tracker.")
         if groups := options.get("class_groups"):
             settings["class_groups"] = [class_ids_of(group, self.class_names) for group in groups]
         # A given tracker lends only its recipe: a run starts afresh, at the source's frame rate.

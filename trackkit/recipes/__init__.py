@@ -6,7 +6,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from pydantic import validate_call
+from pydantic import TypeAdapter, validate_call
 
 from trackkit.association.matcher import Solver
 from trackkit.engine.recipe import Recipe
@@ -49,6 +49,9 @@ def create_tracker(
     recipe = _find_recipe(DEFAULT_RECIPE if name is None else name, options)
     changes = {"class_groups": class_groups, "solver": solver}
     recipe = recipe.replace(**{key: value for key, value in changes.items() if value is not None})
+    if optical_flow is not None:
+        with plain_errors("optical_flow"):
+            optical_flow = TypeAdapter(bool).validate_python(optical_flow)
     others = [part for part in recipe.components if not isinstance(part, OpticalFlow)]
     if optical_flow is False:
         recipe = recipe.replace(components=others)

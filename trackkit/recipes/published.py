@@ -81,7 +81,7 @@ def bytetrack(
             Stage(
                 doubtful, tracks="active", min_score=low_score, below_score=high_score, max_cost=0.5
             ),
-            Stage(sure, tracks="tentative", min_score=high_score, max_cost=0.7),
+            Stage(sure, tracks="tentative", min_score=min(high_score, birth_score), max_cost=0.7),
         ],
         lifecycle=Lifecycle(birth_score=birth_score, max_lost_seconds=max_lost_seconds),
     )
@@ -134,7 +134,7 @@ def botsort(
             Stage(
                 doubtful, tracks="active", min_score=low_score, below_score=high_score, max_cost=0.5
             ),
-            Stage(sure, tracks="tentative", min_score=high_score, max_cost=0.7),
+            Stage(sure, tracks="tentative", min_score=min(high_score, birth_score), max_cost=0.7),
         ],
         lifecycle=Lifecycle(birth_score=birth_score, max_lost_seconds=max_lost_seconds),
     )
