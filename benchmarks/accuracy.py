@@ -1,10 +1,11 @@
 """Score trackers on benchmark suites, and print a Markdown table."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from entrants import entrant, installed_peers
-from suites import SUITES, available
+from suites import SUITES, Clip, available
 
 from trackkit import InputError
 from trackkit.recipes import RECIPES
@@ -19,6 +20,10 @@ def print_row(*cells: object) -> None:
 def print_header(*cells: str) -> None:
     print_row(*cells)
     print("|" + "---|" * len(cells))
+
+
+def has_warps(clip: Clip) -> bool:
+    return clip.frames.step == 1 and bool(clip.folder) and (clip.folder / "gmc.txt").exists()
 
 
 def main(suites: list[str], description: str) -> None:
@@ -39,12 +44,15 @@ def main(suites: list[str], description: str) -> None:
     print_header("suite", "tracker", *METRICS, "IDSW")
     for suite, clips in available(arguments.data, arguments.suites):
         for name in names:
-            if name.endswith("+gmc") and any(clip.warps is None for clip in clips):
+            if name.endswith("+gmc") and not all(map(has_warps, clips)):
                 continue
             try:
                 scores = entrant(name).score(clips)
             except (InputError, OSError) as error:
                 raise SystemExit(f"Error: {error}") from None
+            except ValueError as error:  # some peers refuse scores above 1
+                print(f"Leaving out {name} on {suite}: {error}", file=sys.stderr)
+                continue
             print_row(suite, name, *(scores[metric] for metric in METRICS), scores["IDSW"])
 
 

@@ -8,11 +8,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from suites import Clip, pooled
 
 import trackkit
 from trackkit.evaluation import Scores
-from trackkit.io import BoxRows
+from trackkit.io import BoxRows, read_warps
+from trackkit.pipeline.clips import Clip, pooled
 from trackkit.recipes import RECIPES
 
 
@@ -27,9 +27,10 @@ class Entrant:
 
     def run(self, clip: Clip) -> BoxRows:
         update = self.start(clip.fps)
+        warps = read_warps(clip.folder / "gmc.txt") if self.takes_warps else None
         frames, ids, boxes = [], [], []
         for frame, detections in zip(clip.frames, clip.detections, strict=True):
-            extra = {"warp": clip.warps.get(frame)} if self.takes_warps else {}
+            extra = {"warp": warps.get(frame)} if warps else {}
             result = update(self.convert(detections), **extra)
             if len(result):
                 found_ids, found_boxes = self.read(result)

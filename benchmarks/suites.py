@@ -1,10 +1,8 @@
 """The benchmark suites: which sequences, detections and frames, scored by which rules."""
 
-import operator
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -12,26 +10,9 @@ import traffic
 from platformdirs import user_cache_path
 
 from trackkit import InputError, iter_tracks
-from trackkit.evaluation import RULES, Rules, Scores, score_sequence
-from trackkit.evaluation.rules import rules_for
 from trackkit.files import replacing
-from trackkit.io import BoxRows, SequenceFolder, read_detections, read_tracks, read_warps
-
-
-@dataclass
-class Clip:
-    """What a tracker is fed, and what it is scored against."""
-
-    name: str
-    fps: float
-    frames: range
-    detections: list[np.ndarray]  # (N, 6) for each frame
-    truth: BoxRows | None = None
-    rules: Rules = RULES["mot15"]
-    warps: dict[int, np.ndarray] | None = None
-
-    def score(self, results: BoxRows) -> Scores:
-        return score_sequence(self.truth, results, self.rules)
+from trackkit.io import SequenceFolder
+from trackkit.pipeline.clips import Clip
 
 
 @dataclass(frozen=True)
@@ -48,23 +29,13 @@ class Suite:
         return [self._clip(sequence, data) for sequence in sequences]
 
     def _clip(self, sequence: SequenceFolder, data: Path) -> Clip:
-        path, warps = sequence.path / "det" / self.detections, sequence.path / "gmc.txt"
+        path = sequence.path / "det" / self.detections
         if self.detections.endswith(".onnx"):
             path = detected(sequence, data / "models" / self.detections)
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-        first = sequence.length // 2 + 2 if self.second_half else 1
-        frames = range(first, sequence.length + 1, self.step)
-        truth = read_tracks(sequence.ground_truth)
-        return Clip(
-            name=sequence.path.name,
-            fps=sequence.fps / self.step,
-            frames=frames,
-            detections=list(read_detections(path).detections(frames)),
-            truth=truth[np.isin(truth.frames, frames)],
-            rules=rules_for(None, sequence.name, truth),
-            warps=read_warps(warps) if warps.exists() and self.step == 1 else None,
-        )
+        first = sequence.length // 2 + 1 if self.second_half else 0
+        return Clip.read(sequence, path)[first :: self.step]
 
 
 class Traffic:
@@ -141,10 +112,6 @@ def available(data: Path, names: list[str]) -> Iterator[tuple[str, list[Clip]]]:
         yield name, clips
     if not found:
         raise SystemExit(f"Nothing to run in {data}.")
-
-
-def pooled(scores: list[Scores]) -> Scores:
-    return reduce(operator.add, scores)
 
 
 def crowd(count: int, frames: int = 100, seed: int = 0) -> Clip:

@@ -5,6 +5,7 @@ from .errors import InputError as InputError
 from .evaluation import evaluate as evaluate
 from .pipeline.run import iter_tracks as iter_tracks
 from .pipeline.run import track as track
+from .pipeline.tuning import tune as tune
 from .recipes import create_tracker as create_tracker
 from .tracks import DetectionStatus as DetectionStatus
 from .tracks import Tracks as Tracks

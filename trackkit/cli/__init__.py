@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from trackkit.cli import demo, evaluate, track
+from trackkit.cli import demo, evaluate, track, tune
 from trackkit.errors import InputError, MissingExtraError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.command("demo")(demo.command)
 app.command("track")(track.command)
 app.command("eval")(evaluate.command)
+app.command("tune")(tune.command)
 
 
 def main(arguments: list[str] | None = None) -> None:
