@@ -11,15 +11,18 @@ from trackkit.parts import (
     Appearance,
     CentreDistance,
     Cosine,
+    Doubt,
     Function,
     GroundDistance,
     Heading,
     IoU,
     Kalman,
     Lifecycle,
+    Likelihood,
     Mahalanobis,
     Minimum,
     ScoreDifference,
+    SizeChange,
     Stage,
 )
 
@@ -71,6 +74,12 @@ def score_gap(a, b):
     return np.abs(a[:, None, 4] - b[:, 4])
 
 
+def growth(a, b):
+    return np.abs(
+        np.log((b[None, :, 2:4] - b[None, :, :2]) / (a[:, None, 2:4] - a[:, None, :2]))
+    ).sum(-1)
+
+
 def reward(tracks, detections):
     return -np.outer(tracks.scores, detections.scores)
 
@@ -92,6 +101,12 @@ CASES = {
     "minimum": (
         Minimum([IoU(), 0.01 * CentreDistance()]),
         lambda a, b: np.minimum(1 - iou(a, b), distance(a, b) / 100),
+    ),
+    "nested weights": (
+        0.5 * (2 * Doubt() + 3 * (0.1 * SizeChange() + Minimum([Doubt(), 2 * ScoreDifference()]))),
+        lambda a, b: (
+            1 - b[:, 4] + 0.15 * growth(a, b) + 1.5 * np.minimum(1 - b[:, 4], 2 * score_gap(a, b))
+        ),
     ),
     "gate": (
         ScoreDifference().gated(CentreDistance(), max_cost=80),
@@ -125,6 +140,17 @@ def test_the_reach_of_mahalanobis_drops_no_pair(on, seed):
     everything = matrix_of(Mahalanobis(on), 1e7, frames, motion)
     near = matrix_of(Mahalanobis(on), 60, frames, motion)
     np.testing.assert_allclose(near, np.where(everything > 60, np.inf, everything), atol=1e-6)
+
+
+def test_likelihood_is_students_t_but_for_a_constant():
+    from scipy.stats import t
+
+    frames = [[box()], [box(), box(6, -9), box(width=50), box(90)]]
+    still, moved, stretched, far = matrix_of(Likelihood(vagueness=0.5), 99, frames)[0]
+    spread = (1 / 10**2 + 1 / 16**2 + 2 / 20**2) ** 0.5 * np.array([40, 100])  # BoT-SORT's noise
+    assert moved - still == pytest.approx(2 * t.logpdf(0, 5) - t.logpdf([6, 9] / spread, 5).sum())
+    assert stretched - still == pytest.approx(t.logpdf(0, 5) - t.logpdf(10 / spread[0], 5))
+    assert far == np.inf
 
 
 def test_ground_distance():

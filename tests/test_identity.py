@@ -9,7 +9,7 @@ from suites import crowd
 
 from trackkit import Detections, InputError, create_tracker
 
-LOW_SCORE_RECIPES = ["bytetrack", "botsort"]
+LOW_SCORE_RECIPES = ["bytetrack", "botsort", "adaptive"]
 
 
 def test_trackers_do_not_share_ids(recipe):

@@ -37,7 +37,18 @@ def video(tmp_path):
 
 def test_a_video_is_tracked_and_rendered(cli, video, tmp_path):
     out, render = tmp_path / "new" / "tracks.txt", tmp_path / "tracks.mp4"
-    status, _, said = cli("track", video, "--detector", "motion", "--out", out, "--render", render)
+    status, _, said = cli(
+        "track",
+        video,
+        "--detector",
+        "motion",
+        "--tracker",
+        "botsort",
+        "--out",
+        out,
+        "--render",
+        render,
+    )
     assert status == 0 and "1 tracks in 40 frames at 20 fps" in said
     np.testing.assert_allclose(read_tracks(out).xyxy[-1], [156, 100, 186, 150], atol=6)
     rendered = open_source(render)

@@ -89,7 +89,7 @@ def read_only(array):
 def test_every_kind_of_input_gives_the_same_tracks(convert):
     rows = np.array([box(score=1, label=3), box(-20, 300, score=1)], float)
     given = rows.copy()
-    tracks = create_tracker().update(convert(given))
+    tracks = create_tracker("botsort").update(convert(given))
     np.testing.assert_array_equal(given, rows)
     np.testing.assert_allclose(tracks.xyxy, rows[:, :4])  # and not clipped to the image
     assert tracks.class_ids.tolist() == [3, 0]

@@ -15,23 +15,25 @@ MATCH = 8  # the row it is matched to in the other table, or FREE, or UNUSABLE
 ID = 9  # 0 until a track is confirmed
 STATUS = 10
 GROUP = 11  # only rows of one class group can match
+CONFIDENCE = 12  # what thresholds and costs go by: the score, unless a component knows better
+NOISE = 13  # multiplies the variances that the motion model expects of this row
 
 FREE, UNUSABLE = -1, -2
 
 # Tracks only.
-SEEN_X1, SEEN_Y1, SEEN_X2, SEEN_Y2 = 12, 13, 14, 15  # the last detection's box
-HITS = 16
-UNSEEN_SECONDS = 17
-MISSES = 18  # frames since the last detection
-STREAK = 19  # detections since the last miss
-VOTES = 20  # the lead of CLASS over the other classes seen
-REPORTED = 21
+SEEN_X1, SEEN_Y1, SEEN_X2, SEEN_Y2 = 14, 15, 16, 17  # the last detection's box
+HITS = 18
+UNSEEN_SECONDS = 19
+MISSES = 20  # frames since the last detection
+STREAK = 21  # detections since the last miss
+VOTES = 22  # the lead of CLASS over the other classes seen
+EVIDENCE = 23  # that the object is real
+REPORTED = 24
 
 TENTATIVE, ACTIVE, LOST, ENDED = 0, 1, 2, 3
 
 # Detections only.
-NOISE = 12  # multiplies the variance that the motion model expects of a detection
-GROUND_XX, GROUND_XY, GROUND_YY = 13, 14, 15  # covariance of the ground position
+GROUND_XX, GROUND_XY, GROUND_YY = 14, 15, 16  # covariance of the ground position
 
 TRACKED, UNCONFIRMED, LOW_SCORE, INVALID, SUPPRESSED = 0, 1, 2, 3, 4
 
@@ -54,6 +56,8 @@ _SHARED: Layout = {
     "id": Column(ID),
     "status": Column(STATUS),
     "group": Column(GROUP),
+    "confidence": Column(CONFIDENCE),
+    "noise": Column(NOISE),
 }
 RESULT_COLUMNS: Layout = _SHARED | {
     "seen_xyxy": Column(SEEN_X1, (4,)),
@@ -64,9 +68,9 @@ TRACK_COLUMNS: Layout = RESULT_COLUMNS | {
     "misses": Column(MISSES),
     "streak": Column(STREAK),
     "votes": Column(VOTES),
+    "evidence": Column(EVIDENCE),
     "reported": Column(REPORTED),
 }
 DETECTION_COLUMNS: Layout = _SHARED | {
-    "noise": Column(NOISE),
     "xy_covariance": Column(GROUND_XX, (3,)),
 }

@@ -28,6 +28,7 @@ class Component(Part):
     """
 
     uses_images: ClassVar[bool] = True  # if no part does, a pipeline need not decode the video
+    requires: ClassVar[tuple[str, ...]] = ()  # track columns that other parts must own
 
     def columns(self) -> Shapes:
         """Track columns, as name: shape, zero at birth. Results carry all but "_private" ones."""
@@ -35,6 +36,10 @@ class Component(Part):
 
     def detection_columns(self) -> Shapes:
         """Detection columns, as name: shape, zero at the start of each frame."""
+        return {}
+
+    def memory(self) -> dict[str, Floats]:
+        """Arrays to start `tracks.memory` with, for state that belongs to no one track."""
         return {}
 
     def check(self, tracks: TrackTable, frame: Frame) -> None:
@@ -51,3 +56,14 @@ class Component(Part):
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
         """Learn from the matches, and fill the rows of new tracks."""
+
+
+class Interlude(Component):
+    """A component that stands among the stages, to act on the matches so far."""
+
+    def intervene(self, tracks: TrackTable, frame: Frame) -> Floats | None:
+        """Read or change the "match" columns.
+
+        Return a (2, 3) affine to move every track by it and run the stages before this again.
+        """
+        return None

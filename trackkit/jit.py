@@ -24,7 +24,7 @@ def _cache_folder() -> str:
     digest = hashlib.sha256(f"bounds checked: {numba.config.BOUNDSCHECK}".encode())
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         source = path.read_bytes()
-        if b"from trackkit.jit import" in source or path.name == "columns.py":
+        if b"from trackkit.jit import" in source or path.name in ("columns.py", "jit.py"):
             digest.update(source)
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("trackkit")
     return str(Path(root, f"kernels-{digest.hexdigest()[:16]}"))
@@ -33,8 +33,14 @@ def _cache_folder() -> str:
 _CACHE_FOLDER = _cache_folder()
 
 
+def _njit(function: Function, **options: bool) -> Any:
+    # Fused multiply-adds only: the rest of fastmath would break NaN and infinity.
+    common = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+    return numba.njit(**common, **options)(function)
+
+
 def _compile(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = _njit(function, **options)
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     with suppress(RuntimeError, AttributeError):  # nowhere to write, or NUMBA_DISABLE_JIT
         compiled.enable_caching()
@@ -70,16 +76,19 @@ class Direct(Generic[Arguments, Result]):
         self.call = compiled if numba.config.DISABLE_JIT else cast(Any, first_call)
 
 
-def helper(function: Function, *, forceinline: bool = False) -> Function:
+def helper(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compile_ = numba.njit(error_model="numpy", forceinline=forceinline, **options)
-    return cast(Function, compile_(function))
+    return cast(Function, _njit(function, _nrt=False, no_cpython_wrapper=True))
+
+
+def allocating_helper(function: Function) -> Function:
+    """Like `helper`, for one that creates arrays."""
+    return cast(Function, _njit(function, no_cpython_wrapper=True))
 
 
 def inline(function: Function) -> Function:
     """Like `helper`, for one small or hot enough to be compiled into its callers."""
-    return helper(function, forceinline=True)
+    return cast(Function, _njit(function, _nrt=False, no_cpython_wrapper=True, forceinline=True))
 
 
 def view(function: Function) -> Function:

@@ -45,6 +45,13 @@ class Part(BaseModel):
         if cls.__module__.startswith("trackkit."):
             _BUILT_IN[cls.__name__] = cls
 
+    def __eq__(self, other: object) -> bool:
+        # pydantic's own would also compare the arrays that were cached.
+        return type(other) is type(self) and self._fields() == other._fields()
+
+    def __hash__(self) -> int:
+        return hash((type(self), *self._fields().values()))
+
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some settings changed."""
         return type(self)(**(self._fields() | changes))

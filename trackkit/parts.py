@@ -1,19 +1,28 @@
 """Everything a tracker is composed from, in one place."""
 
+from trackkit.adaptation.camera import BoxFlow
+from trackkit.adaptation.noise import AdaptiveKalman
+from trackkit.adaptation.occlusion import Coasting, NoDuplicates
+from trackkit.adaptation.scores import ScoreScale
+from trackkit.adaptation.turnover import Turnover
 from trackkit.appearance.memory import Appearance
 from trackkit.association.cost import Cost, Function, Gate, Minimum, Sum, Weighted
 from trackkit.association.stage import Stage
 from trackkit.association.terms import (
     CentreDistance,
     Cosine,
+    Doubt,
     GroundDistance,
     Heading,
     IoU,
+    Likelihood,
     Mahalanobis,
     ScoreDifference,
+    SizeChange,
+    TrackColumn,
 )
-from trackkit.component import Component, Frame
-from trackkit.engine.lifecycle import Lifecycle
+from trackkit.component import Component, Frame, Interlude
+from trackkit.engine.lifecycle import Evidence, Lifecycle
 from trackkit.motion.course import Course
 from trackkit.motion.kalman import Kalman, Noise
 from trackkit.motion.model import MotionModel
@@ -21,30 +30,42 @@ from trackkit.motion.optical_flow import OpticalFlow
 from trackkit.table import Table, TrackStatus, TrackTable
 
 __all__ = [
+    "AdaptiveKalman",
     "Appearance",
+    "BoxFlow",
     "CentreDistance",
+    "Coasting",
     "Component",
     "Cosine",
     "Cost",
     "Course",
+    "Doubt",
+    "Evidence",
     "Frame",
     "Function",
     "Gate",
     "GroundDistance",
     "Heading",
+    "Interlude",
     "IoU",
     "Kalman",
     "Lifecycle",
+    "Likelihood",
     "Mahalanobis",
     "Minimum",
     "MotionModel",
+    "NoDuplicates",
     "Noise",
     "OpticalFlow",
     "ScoreDifference",
+    "ScoreScale",
+    "SizeChange",
     "Stage",
     "Sum",
     "Table",
+    "TrackColumn",
     "TrackStatus",
     "TrackTable",
+    "Turnover",
     "Weighted",
 ]

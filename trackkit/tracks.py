@@ -33,30 +33,33 @@ class Tracks(Table):
     (array([1]), array([0]))
     """
 
-    __slots__ = ("_box_column", "_detections", "_others")
+    __slots__ = ("_detections", "_others", "_report_box")
 
     def __init__(
-        self, data: Floats, layout: Layout, box_column: int, others: Floats, detections: Floats
+        self, data: Floats, layout: Layout, report_box: str, others: Floats, detections: Floats
     ) -> None:
         self.data = data
         self.layout = layout
         self._embeddings = None
-        self._box_column = box_column
+        self._report_box = report_box
         self._others = others  # confirmed tracks that are not reported: lost, or just ended
         self._detections = detections
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, str):
             return super().__getitem__(index)
-        return self._with_rows(np.atleast_2d(self.data[index]), self._box_column)
+        return self._with_rows(np.atleast_2d(self.data[index]), self._report_box)
 
     def __repr__(self) -> str:
         return f"Tracks(ids={self.ids.tolist()})"
 
     @property
     def xyxy(self) -> Floats:
-        """The box the recipe reports: the filtered one, or the detector's."""
-        return self.data[:, self._box_column : self._box_column + 4]
+        """The box the recipe reports: the filtered one, the detector's, or midway between."""
+        if self._report_box == "filtered":
+            return super().xyxy
+        seen = self.data[:, c.SEEN_X1 : c.SEEN_Y2 + 1]
+        return seen if self._report_box == "detection" else 0.5 * (seen + super().xyxy)
 
     @property
     def filtered_xyxy(self) -> Floats:
@@ -81,7 +84,7 @@ class Tracks(Table):
     @property
     def lost(self) -> "Tracks":
         """Tracks that are not reported but may come back, with their predicted boxes."""
-        return self._with_rows(self._others[self._others[:, c.STATUS] == c.LOST], c.X1)
+        return self._with_rows(self._others[self._others[:, c.STATUS] == c.LOST], "filtered")
 
     @property
     def ended_ids(self) -> Ints:
@@ -98,5 +101,5 @@ class Tracks(Table):
         """For each detection passed to `update`, a `DetectionStatus` value."""
         return self._detections[:, c.STATUS].astype(np.int64)
 
-    def _with_rows(self, data: Floats, box_column: int) -> "Tracks":
-        return Tracks(data, self.layout, box_column, self._others, self._detections)
+    def _with_rows(self, data: Floats, report_box: str) -> "Tracks":
+        return Tracks(data, self.layout, report_box, self._others, self._detections)

@@ -13,11 +13,11 @@ from trackkit import columns as c
 from trackkit.arrays import Floats, Ints, Records
 from trackkit.association import matching
 from trackkit.association.cost import Context, Function, as_cost
-from trackkit.association.program import TOLERANCE
+from trackkit.association.program import TOLERANCE, finished
 from trackkit.association.solver import greedy_sparse
 from trackkit.association.stage import Stage, locate
 from trackkit.columns import Layout
-from trackkit.component import Component
+from trackkit.component import Component, Frame
 from trackkit.errors import InputError
 from trackkit.jit import record, stack_records
 from trackkit.motion.kalman import BOX_FILTER, GROUND_FILTER
@@ -29,6 +29,7 @@ _STATUSES = {
     "all": (c.TENTATIVE, c.ACTIVE, c.LOST),
     "confirmed": (c.ACTIVE, c.LOST),
     "recent": (c.TENTATIVE, c.ACTIVE),
+    "new": (c.TENTATIVE, c.ACTIVE),
     "tentative": (c.TENTATIVE,),
     "active": (c.ACTIVE,),
     "lost": (c.LOST,),
@@ -68,20 +69,20 @@ class Matcher:
         settings = []
         for stage in stages:
             first = len(program)
-            program += as_cost(stage.cost).instructions(context)
+            program += finished(list(as_cost(stage.cost).instructions(context)))
             steps = range(first, len(program))
             settings.append(_settings(stage, steps, context.layout, detection_layout))
         self._program, self._settings = stack_records(program), stack_records(settings)
         self._stage, self._solver, self._functions = stages[0], solver, context.functions
 
-    def match(self, tracks: Table, detections: Table) -> None:
+    def match(self, tracks: Table, frame: Frame) -> None:
         """Write the matches into the "match" column of both tables."""
-        self._call(tracks, detections, _NO_MATRICES, True)
+        self._call(tracks, frame.detections, _NO_MATRICES, True)
 
     def _call(
         self, tracks: Table, detections: Table, given: Floats, solve: bool
     ) -> tuple[Ints, Ints, Floats] | None:
-        embeddings = detections.embeddings
+        embeddings = detections._embeddings
         embeddings = _NO_EMBEDDINGS if embeddings is None else embeddings
         try:
             return matching.match.call(
@@ -103,7 +104,8 @@ class Matcher:
 class _PythonMatcher(Matcher):
     """Runs one stage that has a cascade, a user's cost or another solver."""
 
-    def match(self, tracks: Table, detections: Table) -> None:
+    def match(self, tracks: Table, frame: Frame) -> None:
+        detections = frame.detections
         if not self._stage.cascade:
             self._round(tracks, detections)
             return
@@ -113,7 +115,7 @@ class _PythonMatcher(Matcher):
 
     def _round(self, tracks: Table, detections: Table) -> None:
         if self._solver == "optimal" and not self._functions:
-            super().match(tracks, detections)
+            self._call(tracks, detections, _NO_MATRICES, True)
             return
         size = max(len(tracks.data), len(detections.data))
         indices = np.empty((matching.DETECTION_ROWS + 1, size), np.int64)
@@ -157,6 +159,7 @@ def _settings(stage: Stage, steps: range, tracks: Layout, detections: Layout) ->
         last=steps.stop,
         limit=stage.max_cost + TOLERANCE,
         statuses=sum(1 << status for status in _STATUSES[stage.tracks]),
+        max_hits=1.0 if stage.tracks == "new" else inf,
         misses=matching.ANY_MISSES,
         min_score=low[0],
         min_score_column=low[1],

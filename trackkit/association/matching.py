@@ -6,10 +6,10 @@ import numpy as np
 
 from trackkit import columns as c
 from trackkit.arrays import Floats, Ints, Record, Records
-from trackkit.association import grid
 from trackkit.association.program import evaluate
 from trackkit.association.reach import detection_extent, track_extent
 from trackkit.association.solver import LINK_ROWS, NOBODY, VALUE_ROWS, solve_sparse
+from trackkit.geometry import grid
 from trackkit.geometry.boxes import put_box
 from trackkit.jit import Direct, allocating_kernel, helper, inline, kernel
 
@@ -34,11 +34,11 @@ class TooManyPairsError(Exception):
 
 @inline
 def passes(detection: Floats, threshold: float, column: int) -> bool:
-    """Whether the score reaches a threshold, or the detection's own one in `column`."""
+    """Whether the confidence reaches a threshold, or the detection's own one in `column`."""
     if column != NO_COLUMN:
         threshold = detection[column]
     # Detectors score in float32, whose 0.7 is a little under float64's.
-    return bool(np.float32(detection[c.SCORE]) >= np.float32(threshold))
+    return bool(np.float32(detection[c.CONFIDENCE]) >= np.float32(threshold))
 
 
 @kernel
@@ -54,6 +54,7 @@ def select(
         track_count += (
             (track[c.MATCH] == c.FREE)
             & (stage.statuses >> int(track[c.STATUS]) & 1)
+            & (track[c.HITS] <= stage.max_hits)
             & ((stage.misses == ANY_MISSES) | (stage.misses == track[c.MISSES]))
         )
     for k in range(len(detections) if track_count else 0):
@@ -82,7 +83,7 @@ def _score(inputs: Inputs, stage: Record, shape: tuple[int, int], work: Work, ed
         detection = detections[detection_rows[j]]
         put_box(extents[j], 0, detection_extent(detection, stage))
         noise = max(noise, detection[c.NOISE])
-    cells = grid.build(extents, in_cells, order, cell_starts)
+    cells = grid.build(extents, shape[0], in_cells, order, cell_starts)
 
     count = 0
     for i in range(shape[0]):

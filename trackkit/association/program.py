@@ -4,7 +4,7 @@ A term is infinite when it forbids the pair, and NaN when it has no opinion (no 
 Sums, minimums and gates pass over such a term; a pair on which no term has an opinion is left.
 """
 
-from math import acos, inf, isnan, nan, pi, sqrt
+from math import acos, inf, isnan, log, nan, pi, sqrt
 from typing import Any
 
 import numpy as np
@@ -24,24 +24,29 @@ from trackkit.geometry.matrix2 import shift
 from trackkit.jit import inline
 from trackkit.motion import planar
 from trackkit.motion.course import DIRECTION, bearing
-from trackkit.motion.kalman_kernels import filter_at, measure
+from trackkit.motion.kalman_kernels import USUAL_SPREAD, filter_at, measure
 from trackkit.motion.planar import vector_at
 
-IOU, CENTRE_DISTANCE, GROUND_DISTANCE, MAHALANOBIS, HEADING, SCORE_DIFFERENCE = range(6)
-COSINE, FUNCTION = 6, 7
+IOU, CENTRE_DISTANCE, GROUND_DISTANCE, MAHALANOBIS, LIKELIHOOD, HEADING, SIZE_CHANGE = range(7)
+SCORE_DIFFERENCE, DOUBT, TRACK_COLUMN, COSINE, FUNCTION = range(7, 12)
 SCALE, ADD, MINIMUM, GATE = range(100, 104)
 
 TOLERANCE = 1e-9  # so that a value equal to its limit passes in spite of rounding
+MAX_SIGMAS, SLACK = 4.0, 0.3  # LIKELIHOOD forbids moves past these sigmas plus box sizes
 
 _INSTRUCTION = np.dtype(
     [
         ("op", np.int64),
         ("value", np.float64),  # a weight or a limit
+        ("weight", np.float64),
         ("buffer", np.float64),
         ("column", np.int64),  # of the track's box or state; for FUNCTION, which matrix
         ("count", np.int64),  # of filters, frames or gallery slots
         ("length", np.int64),  # of an embedding
         ("form", np.int64),
+        ("scale", np.float64),  # multiplies the step's result
+        ("adds", np.bool),  # whether a term joins the value before it in a sum
+        ("decides", np.bool),  # whether an infinite value ends the program
         ("by_score", np.bool),
         ("by_height", np.bool),
         ("generalized", np.bool),
@@ -53,14 +58,30 @@ _INSTRUCTION = np.dtype(
 
 def instruction(op: int, **operands: Any) -> Records:
     step = np.zeros(1, _INSTRUCTION)
-    for name, value in ({"op": op} | operands).items():
+    for name, value in ({"op": op, "scale": 1.0} | operands).items():
         step[name] = value
     return step
 
 
+def finished(steps: list[Records]) -> list[Records]:
+    """A whole cost's steps, with weights and plain additions folded into the step before."""
+    decides = all(step["op"] != MINIMUM for step in steps)  # a minimum can undo a forbidding term
+    folded: list[Records] = []
+    for step in steps:
+        is_open = bool(folded) and not folded[-1]["adds"]
+        if step["op"] == SCALE and is_open:
+            folded[-1]["scale"] *= step["value"]
+        elif step["op"] == ADD and is_open and folded[-1]["op"] < SCALE:
+            folded[-1]["adds"] = True
+        else:
+            step["decides"] = decides
+            folded.append(step)
+    return folded
+
+
 @inline
 def _weight(step: Record, detection: Floats) -> float:
-    return min(max(detection[c.SCORE], 0.0), 1.0) if step.by_score else 1.0
+    return min(max(detection[c.CONFIDENCE], 0.0), 1.0) if step.by_score else 1.0
 
 
 @inline
@@ -108,6 +129,38 @@ def _mahalanobis(step: Record, track: Floats, detection: Floats) -> float:
 
 
 @inline
+def _likelihood(step: Record, track: Floats, detection: Floats) -> float:
+    old, new = box_at(track, c.X1), box_at(detection, c.X1)
+    moved, grown = (
+        shift(centre_of(new), centre_of(old), -1.0),
+        shift(size_of(new), size_of(old), -1.0),
+    )
+    width, height = size_of(old)
+    usual = planar.innovation_covariance(track[step.column :], 1.0, planar.ZERO)
+    x, y = max(abs(moved[0]) - SLACK * width, 0.0), max(abs(moved[1]) - SLACK * height, 0.0)
+    if (x * x > MAX_SIGMAS**2 * usual[0]) | (y * y > MAX_SIGMAS**2 * usual[3]):
+        return inf
+    # A box that is cut or stretched on one side has not moved: count only what both edges did.
+    x = max(abs(moved[0]) - 0.5 * abs(grown[0]), 0.0)
+    y = max(abs(moved[1]) - 0.5 * abs(grown[1]), 0.0)
+    centre = planar.innovation_covariance(track[step.column :], detection[c.NOISE], planar.ZERO)
+    size = planar.innovation_covariance(
+        filter_at(track, step.column, 1), detection[c.NOISE], planar.ZERO
+    )
+    tail, volume = step.value, centre[0] * centre[3] * size[0] * size[3]
+    misfit = (centre[0] + x * x / tail) * (centre[3] + y * y / tail)
+    misfit *= (size[0] + grown[0] ** 2 / tail) * (size[3] + grown[1] ** 2 / tail)
+    vagueness = volume / (USUAL_SPREAD**2 * width * height) ** 4
+    return float(0.5 * (tail + 1.0) * log(misfit / volume) + step.weight * log(vagueness))
+
+
+@inline
+def _size_change(track: Floats, detection: Floats) -> float:
+    old, new = size_of(box_at(track, c.X1)), size_of(box_at(detection, c.X1))
+    return abs(log(new[0] / old[0])) + abs(log(new[1] / old[1]))
+
+
+@inline
 def _heading(step: Record, track: Floats, detection: Floats) -> float:
     course = track[step.column :]
     x, y = bearing(course, step.count, centre_of(box_at(detection, c.X1)))
@@ -137,6 +190,14 @@ def _cosine(step: Record, track: Floats, embedding: Floats) -> float:
 def _term(step: Record, track: Floats, detection: Floats, embedding: Floats) -> float:
     if step.op == IOU:
         return _iou(step, track, detection)
+    if step.op == LIKELIHOOD:
+        return _likelihood(step, track, detection)
+    if step.op == TRACK_COLUMN:
+        return float(track[step.column])
+    if step.op == DOUBT:
+        return 1.0 - min(max(float(detection[c.CONFIDENCE]), 0.0), 1.0)
+    if step.op == SIZE_CHANGE:
+        return _size_change(track, detection)
     if step.op == CENTRE_DISTANCE:
         return _centre_distance(step, track, detection)
     if step.op == GROUND_DISTANCE:
@@ -146,17 +207,15 @@ def _term(step: Record, track: Floats, detection: Floats, embedding: Floats) -> 
     if step.op == HEADING:
         return _heading(step, track, detection)
     if step.op == SCORE_DIFFERENCE:
-        return float(abs(track[c.SCORE] - detection[c.SCORE]))
+        return float(abs(track[c.CONFIDENCE] - detection[c.CONFIDENCE]))
     return _cosine(step, track, embedding)
 
 
 @inline
-def _combine(step: Record, a: float, b: float) -> float:
-    if step.op == GATE:
-        return inf if b > step.value + TOLERANCE else a
+def _combine(op: int, a: float, b: float) -> float:
     if isnan(a) or isnan(b):
         return b if isnan(a) else a
-    return a + b if step.op == ADD else min(a, b)
+    return a + b if op == ADD else min(a, b)
 
 
 @inline
@@ -169,18 +228,28 @@ def evaluate(
     given: Floats,
 ) -> float:
     """The cost of one pair. `given` holds what each user function said of it."""
-    top = -1
+    depth, top = 0, nan  # the top of the stack stays in a register
     for k in range(len(program)):
         step = program[k]
-        if step.op == SCALE:
-            stack[top] *= step.value
-        elif step.op > SCALE:
-            top -= 1
-            stack[top] = _combine(step, stack[top], stack[top + 1])
-        else:
-            top += 1
-            if step.op == FUNCTION:
-                stack[top] = given[step.column]
+        if step.op < SCALE:
+            value = (
+                given[step.column]
+                if step.op == FUNCTION
+                else _term(step, track, detection, embedding)
+            )
+            if value == inf and step.decides:
+                return inf
+            if step.adds:
+                top = _combine(ADD, top, step.scale * value)
             else:
-                stack[top] = _term(step, track, detection, embedding)
-    return float(stack[0])
+                stack[depth], top = top, step.scale * value
+                depth += 1
+        elif step.op == SCALE:
+            top *= step.value * step.scale
+        else:
+            depth -= 1
+            if step.op == GATE:
+                top = inf if top > step.value + TOLERANCE else step.scale * stack[depth]
+            else:
+                top = step.scale * _combine(step.op, stack[depth], top)
+    return top

@@ -18,7 +18,7 @@ class Stage(Part):
     """Matches what the stages before it left over.
 
     Tracks are "tentative" until confirmed, then "active" or, once missed, "lost". "confirmed"
-    means active or lost, and "recent" means tentative or active.
+    means active or lost, "recent" tentative or active, and "new" born in the last frame.
     """
 
     if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Stage(Part):
     else:
         cost: AnyCost
     max_cost: float  # also the price of leaving a pair unmatched
-    tracks: Literal["all", "confirmed", "recent", "tentative", "active", "lost"] = "all"
+    tracks: Literal["all", "confirmed", "recent", "new", "tentative", "active", "lost"] = "all"
     min_score: Threshold | None = None
     below_score: Threshold | None = None
     cascade: bool = False  # tracks choose in rounds, the most recently seen first

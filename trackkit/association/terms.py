@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import inf, sqrt
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from trackkit import columns as c
 from trackkit.appearance.memory import GALLERY, Appearance
@@ -14,7 +14,7 @@ from trackkit.association.cost import Context, Cost
 from trackkit.association.program import instruction
 from trackkit.association.reach import EVERYWHERE, Reach
 from trackkit.component import Component
-from trackkit.errors import InputError
+from trackkit.errors import InputError, unknown_name
 from trackkit.motion.course import COURSE, Course
 from trackkit.motion.forms import FORMS
 from trackkit.motion.kalman import BOX_FILTER, GROUND_FILTER, Kalman
@@ -65,7 +65,8 @@ class CentreDistance(Cost):
     def reach(self, limit: float) -> Reach:
         if limit == inf:
             return EVERYWHERE
-        return Reach(margin=max(limit, 0.0)) if self.relative else Reach(distance=max(limit, 0.0))
+        margin, distance = (max(limit, 0.0), 0.0) if self.relative else (0.0, max(limit, 0.0))
+        return Reach(whole_boxes=False, margin=margin, distance=distance)
 
 
 class GroundDistance(Cost):
@@ -103,7 +104,59 @@ class Mahalanobis(Cost):
         if limit == inf:
             return EVERYWHERE
         column = c.GROUND_X if self.on == "ground" else c.X1
-        return Reach(sigmas=sqrt(max(limit, 0.0)), column=column)
+        return Reach(whole_boxes=False, sigmas=sqrt(max(limit, 0.0)), column=column)
+
+
+class Likelihood(Cost):
+    """The negative log-likelihood of a box under a `Kalman("xywh")` prediction.
+
+    Unlike `Mahalanobis`, it has heavy tails, and a vague prediction pays for being vague.
+    """
+
+    tail: PositiveFloat = 5.0  # Student's degrees of freedom
+    vagueness: NonNegativeFloat = 0.43  # the weight of the log determinant; the textbook's is 0.5
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        if not any(isinstance(m, Kalman) and m.form == "xywh" for m in context.components):
+            raise InputError('Likelihood needs Kalman("xywh") or AdaptiveKalman in the tracker.')
+        column = context.layout[BOX_FILTER].start
+        yield instruction(program.LIKELIHOOD, column=column, value=self.tail, weight=self.vagueness)
+
+    def lowest(self) -> float:
+        return -inf
+
+    def reach(self, limit: float) -> Reach:
+        return Reach(
+            whole_boxes=False, sigmas=program.MAX_SIGMAS, margin=program.SLACK, noisy=False
+        )
+
+
+class SizeChange(Cost):
+    """The log ratios of the widths and of the heights, unsigned and added."""
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        yield instruction(program.SIZE_CHANGE)
+
+
+class Doubt(Cost):
+    """One minus the detection's score, so that of two fitting boxes the surer one is taken."""
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        yield instruction(program.DOUBT)
+
+
+class TrackColumn(Cost):
+    """The value in a track's column, whatever the detection."""
+
+    name: str = Field(kw_only=False)
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        if self.name not in context.layout:
+            raise unknown_name("track column", self.name, context.layout)
+        yield instruction(program.TRACK_COLUMN, column=context.layout[self.name].start)
+
+    def lowest(self) -> float:
+        return -inf
 
 
 class Heading(Cost):

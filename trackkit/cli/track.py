@@ -35,7 +35,7 @@ def command(
     ] = None,
     tracker: Annotated[
         str | None,
-        Option(metavar="NAME|FILE", help="botsort, bytetrack, ocsort, deepsort, sort or a .toml."),
+        Option(metavar="NAME|FILE", help="adaptive (default), bytetrack, ... or a .toml."),
     ] = None,
     settings: Annotated[
         list[str] | None,

@@ -1,5 +1,7 @@
 """A detector without weights, for fixed cameras."""
 
+from collections import deque
+
 import cv2
 import numpy as np
 
@@ -7,7 +9,8 @@ from trackkit.arrays import Image
 from trackkit.detections import Detections
 
 WORKING_SIZE = 800  # larger images are shrunk to this many pixels
-SOLID_FILL = 0.5  # a blob that fills this much of its box scores 1
+SOLID_FILL = 0.5  # a blob that fills this much of its box is solid
+WHOLE_AREA = 0.7  # and one with this much of the median area is whole
 MAX_AREA = 0.5  # of the image; a larger blob is a change of light, or the first frame
 FOREGROUND = 255  # shadows are marked lower
 
@@ -26,6 +29,7 @@ class MotionDetector:
 
     def __init__(self, min_area: float = 0.0005, history: int = 500) -> None:
         self._min_area, self._history, self._count = min_area, history, 0
+        self._areas: deque[float] = deque(maxlen=500)
         self._background = cv2.createBackgroundSubtractorMOG2(history, varThreshold=25)
 
     def __call__(self, image: Image) -> Detections:
@@ -36,11 +40,15 @@ class MotionDetector:
         rate = 1 / min(self._history, 100 + 2 * self._count)
         mask = (self._background.apply(small, learningRate=rate) == FOREGROUND).astype(np.uint8)
         cleaned = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-        joined = cv2.morphologyEx(cleaned, cv2.MORPH_CLOSE, np.ones((9, 3), np.uint8))
+        joined = cv2.morphologyEx(cleaned, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
         blobs = np.asarray(cv2.connectedComponentsWithStats(joined)[2][1:], np.float64)
         share = blobs[:, cv2.CC_STAT_AREA] / mask.size
         blobs = blobs[(share >= self._min_area) & (share <= MAX_AREA)]
         corners, sizes = blobs[:, :2], blobs[:, 2:4]
         fill = blobs[:, cv2.CC_STAT_AREA] / sizes.prod(axis=1)
         xyxy = np.hstack([corners, corners + sizes]) / scale
-        return Detections(xyxy, np.minimum(fill / SOLID_FILL, 1.0))
+        # A blob much smaller than usual is most likely a piece of something half hidden.
+        self._areas.extend(blobs[:, cv2.CC_STAT_AREA])
+        whole = WHOLE_AREA * np.median(self._areas) if self._areas else 1.0
+        size = np.minimum(blobs[:, cv2.CC_STAT_AREA] / whole, 1.0)
+        return Detections(xyxy, np.minimum(fill / SOLID_FILL, 1.0) * size)

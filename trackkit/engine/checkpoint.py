@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from trackkit.columns import FREE, Layout
+from trackkit.columns import FREE
 from trackkit.engine.clock import Clock
 from trackkit.errors import InputError
 from trackkit.files import PathLike, replacing
@@ -39,9 +39,9 @@ class Checkpoint:
     columns: dict[str, Any]
     memory: dict[str, Any]
 
-    def table(self, layout: Layout) -> TrackTable:
-        """The tracks, in a table that has at least the columns of `layout`."""
-        tracks = TrackTable(layout)
+    def fill(self, tracks: TrackTable) -> TrackTable:
+        """Put the stored state into a tracker's blank table."""
+        layout = tracks.layout
         tracks.add_columns({k: v.shape[1:] for k, v in self.columns.items() if k not in layout})
         count = self.columns["id"].size if "id" in self.columns else 0
         tracks.reserve(count)
@@ -54,7 +54,12 @@ class Checkpoint:
                 raise InputError(f"{self.path} is damaged: its column {name!r} is out of range.")
             tracks[name] = stored
         tracks["match"] = FREE
-        tracks.last_id, tracks.memory = self.header.last_id, self.memory
+        for name, blank in tracks.memory.items():
+            stored = self.memory.get(name)
+            if stored is None or (stored.shape, stored.dtype) != (blank.shape, blank.dtype):
+                raise InputError(f"{self.path} does not hold this tracker's memory {name!r}.")
+        tracks.memory = {name: value.copy(order="C") for name, value in self.memory.items()}
+        tracks.last_id = self.header.last_id
         return tracks
 
 

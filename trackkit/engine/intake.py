@@ -138,6 +138,7 @@ def _fill(detections: Floats, rows: Floats, groups: Floats, on_ground: bool) -> 
         if is_label and label != floor(label):
             return _FRACTIONAL_CLASS
         detection[c.ID], detection[c.NOISE], detection[c.GROUP] = -1, 1.0, label
+        detection[c.CONFIDENCE] = detection[c.SCORE]
         for k in range(len(groups)):
             if groups[k, 0] == label:
                 detection[c.GROUP] = groups[k, 1]

@@ -1,7 +1,7 @@
 """When a track is born, confirmed, reported and dropped."""
 
 from functools import cached_property
-from math import inf
+from math import inf, isnan
 from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
@@ -16,6 +16,19 @@ from trackkit.part import Part
 from trackkit.table import TrackTable
 
 CLOCK_SLACK = 1e-4  # seconds; timestamps are often rounded
+LEAST_EVIDENCE = -0.5
+
+
+class Evidence(Part):
+    """A track's running sum of how far its detections' scores exceed `neutral_score`.
+
+    It is confirmed at `enough`, so a sure box needs one frame and a faint one many, and it is
+    not reported while the sum is negative.
+    """
+
+    neutral_score: float = 0.26
+    enough: NonNegativeFloat = 0.65
+    most: NonNegativeFloat = 2.2  # a cap, so that a good past cannot carry a ghost for long
 
 
 class Lifecycle(Part):
@@ -24,11 +37,13 @@ class Lifecycle(Part):
     birth_score: Threshold = 0.5  # an unmatched detection starts a track from this score up
     confirm_hits: PositiveInt = 2  # detections in a row before a track gets its ID
     reconfirm_hits: PositiveInt = 1  # and before a lost one is reported again
+    evidence: Evidence | None = None  # a further condition for both
     confirm_at_start: bool = True  # in the first frames, do not wait for hits that cannot exist
+    sort_births: bool = False  # number new tracks by score and place, not by their rows
     keep_tentative: bool = False  # an unconfirmed track survives misses as a lost one does
     max_lost_seconds: NonNegativeFloat = 1.0
     max_lost_frames: NonNegativeInt | None = None  # replaces max_lost_seconds
-    report_box: Literal["filtered", "detection"] = "filtered"
+    report_box: Literal["filtered", "detection", "midway"] = "filtered"
 
     def expire(self, tracks: TrackTable, pause: float, fps: float) -> None:
         """End the tracks that a pause in the stream, of so many seconds, has outlasted."""
@@ -62,12 +77,16 @@ class Lifecycle(Part):
     @cached_property
     def _prepared(self) -> tuple[Records, str]:
         """The settings, and the name of the column of birth scores if there is one."""
-        birth = self.birth_score
+        birth, evidence = self.birth_score, self.evidence or Evidence(enough=0, most=0)
         settings = record(
             birth_score=inf if isinstance(birth, str) else birth,
             confirm_hits=self.confirm_hits,
             reconfirm_hits=self.reconfirm_hits,
-            start_frames=self.confirm_hits - 1 if self.confirm_at_start else 0,
+            start_frames=max(self.confirm_hits - 1, 1) if self.confirm_at_start else 0,
+            neutral_score=evidence.neutral_score if self.evidence else -inf,
+            enough=evidence.enough,
+            most=max(evidence.most, evidence.enough),
+            sort_births=self.sort_births,
             keep_tentative=self.keep_tentative,
             max_seconds=self._patience,
             max_frames=inf if self.max_lost_frames is None else float(self.max_lost_frames),
@@ -82,11 +101,14 @@ def _start(track: Floats, detection: Floats) -> None:
     for column in range(c.GROUND_Y + 1):
         track[column] = detection[column]
     track[c.GROUP], track[c.STATUS] = detection[c.GROUP], c.TENTATIVE
+    track[c.NOISE] = 1.0
 
 
 @inline
-def _count_hit(track: Floats, detection: Floats) -> None:
-    track[c.SCORE] = detection[c.SCORE]
+def _count_hit(track: Floats, detection: Floats, rules: Record) -> None:
+    track[c.SCORE], track[c.CONFIDENCE] = detection[c.SCORE], detection[c.CONFIDENCE]
+    evidence = track[c.EVIDENCE] + detection[c.CONFIDENCE] - rules.neutral_score
+    track[c.EVIDENCE] = min(max(evidence, LEAST_EVIDENCE), rules.most)
     track[c.HITS] += 1
     track[c.STREAK] += 1
     # A running majority vote, so that one mislabelled frame does not rename the track.
@@ -105,6 +127,35 @@ def _count_miss(track: Floats, rules: Record) -> None:
         track[c.STATUS] = c.LOST
 
 
+@inline
+def _is_proven(track: Floats, rules: Record, starting: bool) -> bool:
+    if starting:
+        return bool(track[c.EVIDENCE] >= 0)
+    return bool(track[c.STREAK] >= rules.confirm_hits and track[c.EVIDENCE] >= rules.enough)
+
+
+@inline
+def _precedence(detection: Floats) -> tuple[float, float, float]:
+    if isnan(detection[c.X1]):
+        return -detection[c.SCORE], detection[c.GROUND_X], detection[c.GROUND_Y]
+    return -detection[c.SCORE], detection[c.X1], detection[c.Y1]
+
+
+@inline
+def _sort_births(births: Floats, detections: Floats) -> None:
+    """The surest first, then from the left, so that IDs do not depend on the order of rows."""
+    gap = len(births)
+    while gap > 1:  # Shell's sort, which needs no memory
+        gap = (gap + 1) // 3
+        for last in range(gap, len(births)):
+            moving, at = births[last, c.MATCH], last
+            key = _precedence(detections[int(moving)])
+            while at >= gap and key < _precedence(detections[int(births[at - gap, c.MATCH])]):
+                births[at, c.MATCH] = births[at - gap, c.MATCH]
+                at -= gap
+            births[at, c.MATCH] = moving
+
+
 @Direct
 @kernel
 def _advance(
@@ -119,30 +170,36 @@ def _advance(
 ) -> tuple[int, int]:
     rules = settings[0]
     starting = frame_index < rules.start_frames
+    first_born = count
     for k in range(len(detections)):
         detection = detections[k]
         if detection[c.MATCH] != c.FREE:
             continue
         if passes(detection, rules.birth_score, birth_column):
-            _start(buffer[count], detection)
-            buffer[count, c.MATCH], detection[c.MATCH] = k, count
+            buffer[count, c.MATCH] = k
             count += 1
         else:
             detection[c.STATUS] = c.LOW_SCORE
+    if rules.sort_births:
+        _sort_births(buffer[first_born:count], detections)
+    for row in range(first_born, count):
+        k = int(buffer[row, c.MATCH])
+        _start(buffer[row], detections[k])
+        buffer[row, c.MATCH], detections[k, c.MATCH] = k, row
 
     for track in buffer[:count]:
         track[c.UNSEEN_SECONDS] += dt
         if track[c.MATCH] < 0:
             _count_miss(track, rules)
             continue
-        _count_hit(track, detections[int(track[c.MATCH])])
-        if track[c.ID] == 0 and (starting or track[c.STREAK] >= rules.confirm_hits):
+        _count_hit(track, detections[int(track[c.MATCH])], rules)
+        if track[c.ID] == 0 and _is_proven(track, rules, starting):
             last_id += 1
             track[c.ID], track[c.REPORTED] = last_id, 1
+            track[c.EVIDENCE] = max(track[c.EVIDENCE], rules.enough)
         if track[c.ID] > 0:
-            track[c.STATUS] = c.ACTIVE
-            if track[c.MISSES] > 0:
-                track[c.REPORTED] = 0
-            if starting or track[c.STREAK] >= rules.reconfirm_hits:
-                track[c.REPORTED] = 1
+            is_steady = track[c.REPORTED] or starting or track[c.STREAK] >= rules.reconfirm_hits
+            track[c.STATUS], track[c.REPORTED] = c.ACTIVE, is_steady and track[c.EVIDENCE] >= 0
+        elif track[c.EVIDENCE] <= LEAST_EVIDENCE:
+            track[c.STATUS] = c.ENDED
     return count, last_id

@@ -9,12 +9,17 @@ import tomli_w
 from pydantic import AfterValidator, Field, InstanceOf, field_validator
 
 # Imported so that a stored recipe can name their parts.
+import trackkit.adaptation.camera
+import trackkit.adaptation.noise
+import trackkit.adaptation.occlusion
+import trackkit.adaptation.scores
+import trackkit.adaptation.turnover
 import trackkit.association.terms
 import trackkit.motion.optical_flow  # noqa: F401
 from trackkit.association.cost import as_cost
 from trackkit.association.matcher import Solver
 from trackkit.association.stage import Stage
-from trackkit.component import Component
+from trackkit.component import Component, Interlude
 from trackkit.engine.lifecycle import Lifecycle
 from trackkit.errors import InputError
 from trackkit.files import PathLike, replacing
@@ -29,7 +34,9 @@ class Recipe(Part):
     """The parts of a tracker. See `Tracker` for what each one means."""
 
     motion: InstanceOf[MotionModel]
-    stages: Annotated[Sequence[Stage], Field(min_length=1), _AS_TUPLE]
+    stages: Annotated[
+        Sequence[InstanceOf[Stage] | InstanceOf[Interlude]], Field(min_length=1), _AS_TUPLE
+    ]
     lifecycle: Lifecycle = Field(default_factory=Lifecycle)
     components: Annotated[Sequence[InstanceOf[Component]], _AS_TUPLE] = ()
     class_groups: Annotated[Sequence[Annotated[Sequence[int], _AS_TUPLE]], _AS_TUPLE] = ()
@@ -45,8 +52,10 @@ class Recipe(Part):
 
     def all_components(self) -> list[Component]:
         """The motion model, the listed components, and those that the costs need."""
-        components = [self.motion, *self.components]
-        for cost in (part for stage in self.stages for part in as_cost(stage.cost).walk()):
+        interludes = [step for step in self.stages if isinstance(step, Interlude)]
+        costs = [as_cost(step.cost) for step in self.stages if isinstance(step, Stage)]
+        components = [self.motion, *self.components, *interludes]
+        for cost in (part for whole in costs for part in whole.walk()):
             for needed in cost.needs():
                 if not any(isinstance(present, type(needed)) for present in components):
                     components.append(needed)

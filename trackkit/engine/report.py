@@ -18,7 +18,7 @@ _CORE_WIDTH = width_of(c.RESULT_COLUMNS)
 class Reporter:
     """Makes one tracker's results."""
 
-    def __init__(self, layout: Layout, detection_boxes: bool) -> None:
+    def __init__(self, layout: Layout, report_box: str) -> None:
         public = {
             name: column
             for name, column in layout.items()
@@ -28,7 +28,7 @@ class Reporter:
         extra = [start + k for start, shape in public.values() for k in range(prod(shape))]
         self._extra = np.array(extra, np.int64)
         self._width = _CORE_WIDTH + len(extra)
-        self._box_column = c.SEEN_X1 if detection_boxes else c.X1
+        self._report_box = report_box
 
     def finish(self, tracks: TrackTable, detections: Table) -> Tracks:
         count = len(tracks.data)
@@ -37,7 +37,7 @@ class Reporter:
         if alive != count:
             tracks.data = tracks.buffer[:alive]
         others = rows[first_other:]
-        return Tracks(rows[:reported], self._layout, self._box_column, others, detections.data)
+        return Tracks(rows[:reported], self._layout, self._report_box, others, detections.data)
 
 
 def abandon_frame(tracks: TrackTable, count: int) -> None:
@@ -46,6 +46,7 @@ def abandon_frame(tracks: TrackTable, count: int) -> None:
     tracks["match"] = c.FREE
 
 
+@Direct
 @kernel
 def warp_seen_boxes(tracks: Floats, warp: Floats) -> None:
     for track in tracks:

@@ -1,6 +1,7 @@
 """The one loop that every tracker runs."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from numbers import Real
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from trackkit.arrays import Floats, Image
 from trackkit.association.matcher import Solver, matchers
 from trackkit.association.stage import Stage, locate
 from trackkit.columns import DETECTION_COLUMNS, TRACK_COLUMNS
-from trackkit.component import Component, Frame
+from trackkit.component import Component, Frame, Interlude
 from trackkit.detections import Detections
 from trackkit.engine import checkpoint
 from trackkit.engine.clock import Clock
@@ -25,6 +26,7 @@ from trackkit.table import TrackTable, extended
 from trackkit.tracks import Tracks
 
 DEFAULT_FPS = 30.0
+Step = Callable[[TrackTable, Frame], Floats | None]
 
 
 class Tracker:
@@ -48,7 +50,7 @@ class Tracker:
     def __init__(
         self,
         motion: MotionModel,
-        stages: Sequence[Stage],
+        stages: Sequence[Stage | Interlude],
         lifecycle: Lifecycle | None = None,
         components: Sequence[Component] = (),
         class_groups: Sequence[Sequence[int]] = (),
@@ -70,13 +72,16 @@ class Tracker:
             self._track_layout = extended(self._track_layout, component.columns())
             self._detection_layout = extended(self._detection_layout, component.detection_columns())
         locate(self._lifecycle.birth_score, self._detection_layout)  # fail now, not in a frame
+        for component in self._components:
+            for name in set(component.requires) - self._track_layout.keys():
+                raise InputError(f"{type(component).__name__} needs a part with the column {name}.")
 
         self._checks, self._predictors = self._steps("check"), self._steps("predict")
         self._observers, self._warpers = self._steps("observe"), self._steps("warp")
         self._updaters = self._steps("update")
         self._intake = Intake(self._detection_layout, self._recipe.class_groups, motion.on_ground)
-        self._reporter = Reporter(self._track_layout, self._lifecycle.report_box == "detection")
-        self._adopt(TrackTable(self._track_layout), Clock(checked_fps(fps)))
+        self._reporter = Reporter(self._track_layout, self._lifecycle.report_box)
+        self._adopt(self._blank_table(), Clock(checked_fps(fps)))
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, fps: float = DEFAULT_FPS) -> Self:
@@ -130,8 +135,14 @@ class Tracker:
                 self._follow_camera(self._checked_warp(frame.warp))
             if tracks.layout is not self._matched_layout:
                 self._prepare_stages()
-            for match in self._stages:
-                match(tracks, found)
+            for match, interludes in self._rounds:
+                for stage in match:
+                    stage(tracks, frame)
+                for intervene in interludes:
+                    if (correction := intervene(tracks, frame)) is not None:
+                        self._follow_camera(correction)
+                        for stage in match:
+                            stage(tracks, frame)
             self._lifecycle.advance(tracks, frame)
             for update in self._updaters:
                 update(tracks, frame)
@@ -142,7 +153,7 @@ class Tracker:
 
     def reset(self) -> None:
         """Forget everything, as before a new video. IDs start from 1 again."""
-        self._adopt(TrackTable(self._track_layout), Clock(self.fps))
+        self._adopt(self._blank_table(), Clock(self.fps))
 
     def save(self, path: PathLike) -> None:
         """Write a checkpoint of the recipe and the state."""
@@ -165,7 +176,13 @@ class Tracker:
 
     def _restore(self, stored: checkpoint.Checkpoint) -> None:
         checked_fps(stored.header.clock.fps)
-        self._adopt(stored.table(self._track_layout), stored.header.clock)
+        self._adopt(stored.fill(self._blank_table()), stored.header.clock)
+
+    def _blank_table(self) -> TrackTable:
+        tracks = TrackTable(self._track_layout)
+        for component in self._components:
+            tracks.memory |= component.memory()
+        return tracks
 
     def _adopt(self, tracks: TrackTable, clock: Clock) -> None:
         self._tracks, self._clock = tracks, clock
@@ -174,7 +191,16 @@ class Tracker:
     def _prepare_stages(self) -> None:
         layout = self._matched_layout = self._tracks.layout
         setting = layout, self._detection_layout, self._components, self._recipe.solver
-        self._stages = [matcher.match for matcher in matchers(self._recipe.stages, *setting)]
+        # Each round is a run of stages and the interludes after it.
+        self._rounds: list[tuple[list[Step], list[Step]]] = []
+        for is_stage, run in groupby(self._recipe.stages, lambda step: isinstance(step, Stage)):
+            steps: list[Any] = list(run)
+            if is_stage or not self._rounds:
+                self._rounds.append(([], []))
+            if is_stage:
+                self._rounds[-1][0].extend(matcher.match for matcher in matchers(steps, *setting))
+            else:
+                self._rounds[-1][1].extend(interlude.intervene for interlude in steps)
 
     def _checked_warp(self, warp: ArrayLike) -> Floats:
         motion = type(self._recipe.motion)
@@ -183,7 +209,9 @@ class Tracker:
         return read_warp(warp)
 
     def _follow_camera(self, warp: Floats) -> None:
-        warp_seen_boxes(self._tracks.data, warp)
+        if warp.shape != (2, 3) or warp.dtype != float or not warp.flags.c_contiguous:
+            warp = read_warp(warp)
+        warp_seen_boxes.call(self._tracks.data, warp)
         for follow in self._warpers:
             follow(self._tracks, warp)
 

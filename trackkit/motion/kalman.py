@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from trackkit.arrays import Floats, Records
@@ -33,6 +34,11 @@ class Noise(Part):
     initial_position: Levels
     initial_velocity: Levels
     per_second: bool = False
+
+    def levels(self) -> Floats:
+        """As the kernels take them."""
+        initial = self.initial_position, self.initial_velocity
+        return np.array([self.measurement, self.position, self.velocity, *initial], np.float64)
 
 
 USUAL_NOISE = {
@@ -93,24 +99,32 @@ class Kalman(MotionModel):
         return {self._prepared[0]: (filters, planar.SIZE)}
 
     def predict(self, tracks: TrackTable, frame: Frame) -> None:
-        name, settings = self._prepared
-        column = tracks.layout[name].start
-        kalman_kernels.predict.call(tracks.data, column, settings, frame.dt, frame.fps)
+        name, settings, levels = self._prepared
+        column, levels = tracks.layout[name].start, tracks.memory.get(name, levels)
+        kalman_kernels.predict.call(tracks.data, column, settings, levels, frame.dt, frame.fps)
 
     def warp(self, tracks: TrackTable, warp: Floats) -> None:
-        name, settings = self._prepared
+        name, settings, _ = self._prepared
         if name == BOX_FILTER:
-            kalman_kernels.follow_camera(tracks.data, tracks.layout[name].start, settings, warp)
+            kalman_kernels.follow_camera.call(
+                tracks.data, tracks.layout[name].start, settings, warp
+            )
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
-        name, settings = self._prepared
-        column = tracks.layout[name].start
-        kalman_kernels.update.call(tracks.data, frame.detections.data, column, settings, frame.fps)
+        name, settings, levels = self._prepared
+        column, levels = tracks.layout[name].start, tracks.memory.get(name, levels)
+        found = frame.detections.data
+        kalman_kernels.update.call(tracks.data, found, column, settings, levels, frame.fps)
 
     @cached_property
-    def _prepared(self) -> tuple[str, Records]:
-        """The name of its column, and its settings."""
-        noise = (self.noise or USUAL_NOISE[self.form]).model_dump()
-        options = {"hold_lost_size": self.hold_lost_size, "replay": self.replay}
-        name = GROUND_FILTER if self.on_ground else BOX_FILTER
-        return name, record(form=FORMS[self.form], **options, **noise)
+    def _prepared(self) -> tuple[str, Records, Floats]:
+        """Its column's name, its settings and its noise. Noise that a subclass has learnt is in
+        the memory, under the same name."""
+        noise = self.noise or USUAL_NOISE[self.form]
+        settings = record(
+            form=FORMS[self.form],
+            hold_lost_size=self.hold_lost_size,
+            replay=self.replay,
+            per_second=noise.per_second,
+        )
+        return GROUND_FILTER if self.on_ground else BOX_FILTER, settings, noise.levels()

@@ -17,6 +17,9 @@ from trackkit.motion import planar
 from trackkit.motion.forms import GROUND, decode_size, encode_size, noise_units
 from trackkit.motion.planar import put_vector, vector_at
 
+# Rows of the noise levels, which have a column for each coordinate.
+MEASUREMENT, POSITION, VELOCITY, INITIAL_POSITION, INITIAL_VELOCITY = range(5)
+USUAL_SPREAD = 0.05  # of a prediction, in box sizes: the yardstick for sharp and vague
 BOX_STATE = 2 * planar.SIZE
 MAX_SHRINK = 0.9  # of a size in one step; past it, the box stops shrinking
 
@@ -41,9 +44,9 @@ def measure(form: int, detection: Floats, box: Box) -> tuple[tuple[Vector, Vecto
 
 
 @inline
-def _variances(levels: Floats, which: int, units: Vector) -> Vector:
+def _variances(levels: Floats, which: int, units: Vector, noise: float) -> Vector:
     x, y = levels[2 * which] * units[0], levels[2 * which + 1] * units[1]
-    return x * x, y * y
+    return noise * x * x, noise * y * y
 
 
 @inline
@@ -62,17 +65,19 @@ def _publish(track: Floats, column: int, form: int) -> None:
 
 
 @inline
-def _start(track: Floats, column: int, model: Record, detection: Floats) -> None:
+def _start(track: Floats, column: int, model: Record, levels: Floats, detection: Floats) -> None:
     measured, own = measure(model.form, detection, box_at(detection, c.X1))
     units = noise_units(model.form, measured[1])
     for which in range(filter_count(model.form)):
-        pp = diagonal(_variances(model.initial_position, which, units[which]))
-        vv = diagonal(_variances(model.initial_velocity, which, units[which]))
+        pp = diagonal(_variances(levels[INITIAL_POSITION], which, units[which], detection[c.NOISE]))
+        vv = diagonal(_variances(levels[INITIAL_VELOCITY], which, units[which], track[c.NOISE]))
         planar.start(filter_at(track, column, which), measured[which], add(pp, own, 1.0), vv)
 
 
 @inline
-def _predict(track: Floats, column: int, model: Record, dt: float, coasting: bool) -> None:
+def _predict(
+    track: Floats, column: int, model: Record, levels: Floats, dt: float, coasting: bool
+) -> None:
     if model.form != GROUND:
         size = filter_at(track, column, 1)
         for axis in range(2):
@@ -81,12 +86,12 @@ def _predict(track: Floats, column: int, model: Record, dt: float, coasting: boo
                 size[planar.VELOCITY + axis] = 0.0
     units = _units(track, column, model.form)
     for which in range(filter_count(model.form)):
-        drift = _variances(model.position, which, units[which])
-        push = _variances(model.velocity, which, units[which])
+        drift = _variances(levels[POSITION], which, units[which], track[c.NOISE])
+        push = _variances(levels[VELOCITY], which, units[which], track[c.NOISE])
         planar.predict(filter_at(track, column, which), dt, drift, push, model.per_second)
     units = _units(track, column, model.form)
     for which in range(filter_count(model.form)):
-        variance = _variances(model.measurement, which, units[which])
+        variance = _variances(levels[MEASUREMENT], which, units[which], track[c.NOISE])
         put_vector(filter_at(track, column, which), planar.DETECTOR_VARIANCE, variance)
 
 
@@ -111,14 +116,16 @@ def _copy_state(track: Floats, source: int, target: int) -> None:
 
 
 @inline
-def _replay(track: Floats, column: int, model: Record, detection: Floats, fps: float) -> None:
+def _replay(
+    track: Floats, column: int, model: Record, levels: Floats, detection: Floats, fps: float
+) -> None:
     """Go back to the last sighting, and walk a straight line from it to just before this one."""
     _copy_state(track, column + BOX_STATE, column)
     steps = int(track[c.MISSES]) + 1
     dt = _in_own_time(model, track[c.UNSEEN_SECONDS], fps) / steps
     old, new = box_at(track, c.SEEN_X1), box_at(detection, c.X1)
     for step in range(1, steps + 1):
-        _predict(track, column, model, dt, False)
+        _predict(track, column, model, levels, dt, False)
         if step < steps:
             between = add(old, add(new, old, -1.0), step / steps)
             _correct(track, column, model.form, detection, between)
@@ -126,17 +133,21 @@ def _replay(track: Floats, column: int, model: Record, detection: Floats, fps: f
 
 @Direct
 @kernel
-def predict(tracks: Floats, column: int, settings: Records, seconds: float, fps: float) -> None:
+def predict(
+    tracks: Floats, column: int, settings: Records, levels: Floats, seconds: float, fps: float
+) -> None:
     model = settings[0]
     dt = _in_own_time(model, seconds, fps)
     for track in tracks:
-        _predict(track, column, model, dt, model.hold_lost_size and track[c.MISSES] > 0)
+        _predict(track, column, model, levels, dt, model.hold_lost_size and track[c.MISSES] > 0)
         _publish(track, column, model.form)
 
 
 @Direct
 @kernel
-def update(tracks: Floats, detections: Floats, column: int, settings: Records, fps: float) -> None:
+def update(
+    tracks: Floats, detections: Floats, column: int, settings: Records, levels: Floats, fps: float
+) -> None:
     """Start or correct each matched track."""
     model = settings[0]
     for track in tracks:
@@ -144,16 +155,17 @@ def update(tracks: Floats, detections: Floats, column: int, settings: Records, f
             continue
         detection = detections[int(track[c.MATCH])]
         if track[c.HITS] == 1:
-            _start(track, column, model, detection)
+            _start(track, column, model, levels, detection)
         else:
             if model.replay and track[c.MISSES] > 0:
-                _replay(track, column, model, detection, fps)
+                _replay(track, column, model, levels, detection, fps)
             _correct(track, column, model.form, detection, box_at(detection, c.X1))
         if model.replay:
             _copy_state(track, column, column + BOX_STATE)
         _publish(track, column, model.form)
 
 
+@Direct
 @kernel
 def follow_camera(tracks: Floats, column: int, settings: Records, warp: Floats) -> None:
     model = settings[0]

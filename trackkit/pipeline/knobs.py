@@ -34,7 +34,7 @@ def turned(part: AnyPart, values: Mapping[str, float]) -> AnyPart:
         if isinstance(value, tuple):
             return [visit("", item) for item in value]
         knob = _knob(part, setting, value)
-        return value if knob is None else float(f"{values[knob.name]:.4g}")
+        return value if knob is None else float(f"{values[knob.name]:.5g}")
 
     return part.replace(**{setting: visit(setting, value) for setting, value in part})
 

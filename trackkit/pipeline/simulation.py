@@ -10,7 +10,7 @@ from trackkit.arrays import Floats, Image
 from trackkit.drawing import colour_of
 
 WIDTH, HEIGHT, FPS, FRAMES = 640, 360, 25, 300
-PILLAR = 300, 334  # its left and right edges; it hides whoever walks behind
+POST = 316, 322  # the left and right edges of a lamp post that everyone walks behind
 LANES = 120, 195, 270, 345  # where feet enter the image
 WALKERS = 8
 
@@ -39,7 +39,7 @@ def street(seed: int = 0) -> Iterator[tuple[Image, dict[int, Floats]]]:
         image = background.copy()
         for person, box in sorted(boxes.items(), key=lambda item: item[1][3]):
             _draw_person(image, box, colour_of(3 * person), stride=np.sin(0.5 * frame + person))
-        cv2.rectangle(image, (PILLAR[0], 0), (PILLAR[1], HEIGHT), (150, 160, 168), cv2.FILLED)
+        cv2.rectangle(image, (POST[0], 0), (POST[1], HEIGHT), (150, 160, 168), cv2.FILLED)
         in_view = {k: box for k, box in boxes.items() if 0 < (box[0] + box[2]) / 2 < WIDTH}
         yield image + grain[random.integers(len(grain))], in_view
 

@@ -15,12 +15,13 @@ from trackkit.errors import unknown_name
 from trackkit.files import PathLike
 from trackkit.motion.optical_flow import OpticalFlow
 from trackkit.part import plain_errors
+from trackkit.recipes.default import adaptive
 from trackkit.recipes.published import botsort, bytetrack, deepsort, ocsort, sort
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
-    recipe.__name__: recipe for recipe in (sort, deepsort, bytetrack, ocsort, botsort)
+    recipe.__name__: recipe for recipe in (adaptive, sort, deepsort, bytetrack, ocsort, botsort)
 }
-DEFAULT_RECIPE = "botsort"
+DEFAULT_RECIPE = "adaptive"
 _COMMON_OPTIONS = ("fps", "class_groups", "optical_flow", "solver")
 
 

@@ -27,13 +27,13 @@ def _home(grid: Grid, box: Box) -> int:
 
 
 @inline
-def build(boxes: Floats, in_cells: Floats, order: Ints, starts: Ints) -> Grid:
-    """Sort boxes into cells by their top left corners.
+def build(boxes: Floats, queries: int, in_cells: Floats, order: Ints, starts: Ints) -> Grid:
+    """Sort boxes into cells by their top left corners, no finer than so many queries repay.
 
     Cell k then holds in_cells[starts[k]:starts[k + 1]], and `order` says which boxes those are.
     `starts` needs len(boxes) + 2 entries.
     """
-    side = max(1, int(sqrt(len(boxes) / BOXES_PER_CELL)))
+    side = max(1, int(sqrt(min(len(boxes) / BOXES_PER_CELL, queries))))
     span, widest, tallest = (inf, inf, -inf, -inf), 0.0, 0.0
     for row in boxes:
         box = box_at(row, 0)

@@ -1,0 +1,78 @@
+"""What it means when one box lies on another: a duplicate, or something hidden behind."""
+
+from math import inf, nan
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat
+
+from trackkit import columns as c
+from trackkit.arrays import Floats
+from trackkit.component import Component, Frame, Interlude
+from trackkit.geometry.boxes import box_at, size_of
+from trackkit.geometry.covering import ASKED, COVERED, OVERLAP, RANK, WIDTH, covering
+from trackkit.jit import Direct, allocating_kernel
+from trackkit.motion import planar
+from trackkit.motion.kalman import BOX_FILTER
+from trackkit.table import TrackTable
+
+
+class NoDuplicates(Interlude):
+    """After the stages, it keeps a spare box on a matched or better one from starting a track."""
+
+    uses_images = False
+
+    max_iou: float = Field(default=0.57, ge=0, le=1)  # past it, the spare box is suppressed
+    discount: NonNegativeFloat = 0.2  # confidence that a wholly covered one loses
+    min_score: float = 0.2  # fainter boxes are not looked at
+
+    def intervene(self, tracks: TrackTable, frame: Frame) -> None:
+        _discount.call(frame.detections.data, self.max_iou, self.discount, self.min_score)
+
+
+class Coasting(Component):
+    """Reports a lost track's predicted box while a reported one hides it and its place is sure."""
+
+    uses_images = False
+    requires = (BOX_FILTER,)
+
+    min_cover: float = Field(default=0.28, gt=0, le=1)  # the share of its box that is hidden
+    max_spread: NonNegativeFloat = 0.12  # its position's standard deviation, in box sizes
+    max_seconds: NonNegativeFloat = 1.5
+
+    def update(self, tracks: TrackTable, frame: Frame) -> None:
+        column = tracks.layout[BOX_FILTER].start
+        _coast.call(tracks.data, column, self.min_cover, self.max_spread, self.max_seconds)
+
+
+@Direct
+@allocating_kernel
+def _discount(detections: Floats, max_iou: float, discount: float, min_score: float) -> None:
+    answers = np.empty((len(detections), WIDTH))
+    for k in range(len(detections)):
+        match, score = detections[k, c.MATCH], detections[k, c.SCORE]
+        answers[k, RANK] = inf if match >= 0 else score if match == c.FREE else nan
+        answers[k, ASKED] = match == c.FREE and detections[k, c.CONFIDENCE] >= min_score
+    covering(detections, answers)
+    for k in range(len(detections)):
+        detections[k, c.CONFIDENCE] -= discount * answers[k, COVERED]
+        if answers[k, OVERLAP] > max_iou:
+            detections[k, c.MATCH] = c.UNUSABLE
+
+
+@Direct
+@allocating_kernel
+def _coast(
+    tracks: Floats, column: int, min_cover: float, max_spread: float, seconds: float
+) -> None:
+    answers = np.empty((len(tracks), WIDTH))
+    for k in range(len(tracks)):
+        answers[k, RANK], answers[k, ASKED] = tracks[k, c.REPORTED], False
+        if tracks[k, c.STATUS] == c.LOST and tracks[k, c.EVIDENCE] >= 0:
+            width, height = size_of(box_at(tracks[k], c.X1))
+            pp = planar.symmetric_at(tracks[k], column + planar.PP)
+            is_sure = pp[0] / width**2 + pp[3] / height**2 < max_spread**2
+            answers[k, ASKED] = is_sure and tracks[k, c.UNSEEN_SECONDS] <= seconds
+    covering(tracks, answers)
+    for k in range(len(tracks)):
+        if answers[k, COVERED] >= min_cover:
+            tracks[k, c.REPORTED] = 1

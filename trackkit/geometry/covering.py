@@ -1,0 +1,43 @@
+"""How much each box is hidden by the boxes that outrank it."""
+
+from math import isnan
+
+import numpy as np
+
+from trackkit.arrays import Floats, Ints
+from trackkit.geometry import grid
+from trackkit.geometry.boxes import area_of, box_at, intersection
+from trackkit.jit import allocating_helper, helper
+
+# Columns of the array that `covering` fills.
+RANK, ASKED, COVERED, OVERLAP, WIDTH = range(5)
+
+
+@allocating_helper
+def covering(table: Floats, answers: Floats) -> None:
+    """For each row that is ASKED, set the largest share of its box that one box of a higher RANK
+    has COVERED, and their largest OVERLAP (IoU). Rows of rank NaN take no part."""
+    asked = 0
+    for answer in answers:
+        answer[COVERED] = answer[OVERLAP] = 0.0
+        asked += answer[ASKED] != 0
+    if asked:
+        count = len(table)
+        _fill(table, answers, asked, np.empty((count, 4)), np.empty((3, count + 2), np.int64))
+
+
+@helper
+def _fill(table: Floats, answers: Floats, asked: int, in_cells: Floats, indices: Ints) -> None:
+    order, starts, nearby = indices[0], indices[1], indices[2]
+    cells = grid.build(table, asked, in_cells, order, starts)
+    for k in range(len(table)):
+        answer, box = answers[k], box_at(table[k], 0)
+        if not answer[ASKED] or isnan(answer[RANK]):
+            continue
+        for found in range(grid.touching(cells, in_cells, order, starts, box, nearby)):
+            if answers[nearby[found], RANK] > answer[RANK]:
+                other = box_at(table[nearby[found]], 0)
+                shared = area_of(intersection(box, other))
+                union = area_of(box) + area_of(other) - shared
+                answer[COVERED] = max(answer[COVERED], shared / area_of(box))
+                answer[OVERLAP] = max(answer[OVERLAP], shared / union)

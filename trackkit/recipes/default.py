@@ -1,0 +1,55 @@
+"""Our own tracker."""
+
+from trackkit.engine.recipe import Recipe
+from trackkit.parts import (
+    AdaptiveKalman,
+    BoxFlow,
+    CentreDistance,
+    Coasting,
+    Doubt,
+    Evidence,
+    IoU,
+    Lifecycle,
+    Likelihood,
+    NoDuplicates,
+    ScoreDifference,
+    ScoreScale,
+    SizeChange,
+    Stage,
+    TrackColumn,
+    Turnover,
+)
+
+
+def adaptive(*, max_lost_seconds: float = 3.0) -> Recipe:
+    """One configuration for every detector, frame rate and scene: it learns them as it goes."""
+    cost = (
+        Likelihood()
+        + 2.2 * IoU()
+        + 6.5 * Doubt()
+        + 1.0 * ScoreDifference()
+        + TrackColumn("handicap")
+        + 0.13 * TrackColumn("sharpness")
+    )
+    # What no motion model expects: a jerk after a calm, and a new object that is fast.
+    jerk = IoU() + 0.2 * Doubt()
+    leap = CentreDistance(relative=True) + 4 * SizeChange()
+    return Recipe(
+        motion=AdaptiveKalman(),
+        components=[ScoreScale(), Turnover(), Coasting()],
+        stages=[
+            Stage(cost, min_score=0.1, max_cost=12.7),
+            Stage(jerk, tracks="recent", max_cost=0.5),
+            Stage(leap, tracks="new", min_score=0.8, max_cost=4),
+            BoxFlow(),
+            NoDuplicates(),
+        ],
+        lifecycle=Lifecycle(
+            birth_score=0.3,
+            confirm_hits=1,
+            sort_births=True,
+            evidence=Evidence(),
+            max_lost_seconds=max_lost_seconds,
+            report_box="midway",
+        ),
+    )
