@@ -51,3 +51,22 @@ def test_the_speed_script_times_a_peer_and_plots(extra, tmp_path):
         *("--trackers", "bytetrack", "pyx:bytetrack", "--plot", tmp_path / "plot.png"),
     )
     assert "| pyx:bytetrack |" in table and (tmp_path / "plot.png").stat().st_size > 0
+
+
+@pytest.mark.parametrize(
+    ("suite", "hota"),
+    [
+        ("mot17", 70.5),
+        ("mot17-5fps", 69),
+        ("mot20", 78),
+        ("mot20-public", 55),
+        ("pets", 42),
+        ("eth", 47),
+    ],
+)
+def test_adaptive_holds_its_scores(data, suite, hota):
+    assert entrant("adaptive").score(SUITES[suite].load(data))["HOTA"] >= hota
+
+
+def test_the_ablation_has_a_row_for_each_part(data):
+    assert run("ablation.py", data, "--suites", "mot17-5fps").count("\n| ") == 14

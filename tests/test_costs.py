@@ -146,7 +146,7 @@ def test_likelihood_is_students_t_but_for_a_constant():
     from scipy.stats import t
 
     frames = [[box()], [box(), box(6, -9), box(width=50), box(90)]]
-    still, moved, stretched, far = matrix_of(Likelihood(vagueness=0.5), 99, frames)[0]
+    still, moved, stretched, far = matrix_of(Likelihood(tail=5), 99, frames)[0]
     spread = (1 / 10**2 + 1 / 16**2 + 2 / 20**2) ** 0.5 * np.array([40, 100])  # BoT-SORT's noise
     assert moved - still == pytest.approx(2 * t.logpdf(0, 5) - t.logpdf([6, 9] / spread, 5).sum())
     assert stretched - still == pytest.approx(t.logpdf(0, 5) - t.logpdf(10 / spread[0], 5))

@@ -3,6 +3,9 @@ from .engine.recipe import Recipe as Recipe
 from .engine.tracker import Tracker as Tracker
 from .errors import InputError as InputError
 from .evaluation import evaluate as evaluate
+from .geometry.camera import Camera as Camera
+from .geometry.lens import Lens as Lens
+from .geometry.self_calibration import self_calibrate as self_calibrate
 from .pipeline.run import iter_tracks as iter_tracks
 from .pipeline.run import track as track
 from .pipeline.tuning import tune as tune

@@ -1,12 +1,24 @@
-"""Names for the array types used throughout."""
+"""The array types used throughout."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from trackkit.errors import InputError
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Image = NDArray[np.uint8]  # (height, width, 3), BGR
 Records = NDArray[Any]  # a structured array: how settings reach a kernel
 Record = Any  # one element of Records
+
+
+def as_floats(name: str, values: Any) -> Floats:
+    """A float64 copy of anything array-like."""
+    if hasattr(values, "detach"):  # a torch tensor, wherever it lives
+        values = values.detach().cpu().double()
+    try:
+        return np.asarray(values).astype(np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of numbers: {error}") from None

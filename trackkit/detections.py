@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Floats, Ints
+from trackkit.arrays import Floats, Ints, as_floats
 from trackkit.errors import InputError
 
 MAX_CLASS_ID = 2**31
@@ -91,16 +91,6 @@ def as_detections(value: Any) -> Detections:
             f"Detections must be (N, 5) or (N, 6), with {ARRAY_COLUMNS}; got {array.shape}."
         )
     return Detections(array[:, :4], array[:, 4], array[:, 5] if array.shape[1] == 6 else None)
-
-
-def as_floats(name: str, values: Any) -> Floats:
-    """A float64 copy of anything array-like."""
-    if hasattr(values, "detach"):  # a torch tensor, wherever it lives
-        values = values.detach().cpu().double()
-    try:
-        return np.asarray(values).astype(np.float64, order="C")
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be an array of numbers: {error}") from None
 
 
 def _column(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> Floats:

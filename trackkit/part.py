@@ -1,12 +1,16 @@
 """The base of everything a tracker is composed from: frozen, validated once, storable."""
 
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Self
 
+import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from trackkit.errors import InputError, unknown_name
+from trackkit.files import PathLike, replacing
 
 CUSTOM = "custom"  # stands in stored settings for code that only its author can rebuild
 _BUILT_IN: dict[str, type["Part"]] = {}
@@ -94,3 +98,27 @@ def rebuild(value: Any) -> Any:
     if not isinstance(kind, str) or kind not in _BUILT_IN:
         raise unknown_name("part", kind, _BUILT_IN)
     return _BUILT_IN[kind](**settings)
+
+
+@contextmanager
+def stored_toml(path: PathLike) -> Iterator[dict[str, Any]]:
+    """A TOML file's contents. Errors in the block are blamed on the file."""
+    try:
+        yield tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not a TOML file in UTF-8: {error}.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def write_toml(path: PathLike, stored: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(tomli_w.dumps(stored), encoding="utf-8")
+
+
+def without_version(stored: dict[str, Any], known: int) -> dict[str, Any]:
+    settings = dict(stored)
+    version = settings.pop("version", known)
+    if version != known:
+        raise InputError(f"Version {version!r} is unknown; it may need a newer trackkit.")
+    return settings

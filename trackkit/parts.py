@@ -12,6 +12,7 @@ from trackkit.association.terms import (
     CentreDistance,
     Cosine,
     Doubt,
+    Footprints,
     GroundDistance,
     Heading,
     IoU,
@@ -23,6 +24,8 @@ from trackkit.association.terms import (
 )
 from trackkit.component import Component, Frame, Interlude
 from trackkit.engine.lifecycle import Evidence, Lifecycle
+from trackkit.ground.density import RegionDensity
+from trackkit.ground.mapping import GroundMapping
 from trackkit.motion.course import Course
 from trackkit.motion.kalman import Kalman, Noise
 from trackkit.motion.model import MotionModel
@@ -41,10 +44,12 @@ __all__ = [
     "Course",
     "Doubt",
     "Evidence",
+    "Footprints",
     "Frame",
     "Function",
     "Gate",
     "GroundDistance",
+    "GroundMapping",
     "Heading",
     "Interlude",
     "IoU",
@@ -57,6 +62,7 @@ __all__ = [
     "NoDuplicates",
     "Noise",
     "OpticalFlow",
+    "RegionDensity",
     "ScoreDifference",
     "ScoreScale",
     "SizeChange",

@@ -72,6 +72,17 @@ class Tracks(Table):
         return np.where(self.is_predicted[:, None], np.nan, super().__getitem__("seen_xyxy"))
 
     @property
+    def velocity(self) -> Floats:
+        """(N, 2) metres a second on the ground; NaN, as `xy` is, without a ground position."""
+        if "velocity" not in self.layout:
+            return np.full((len(self), 2), np.nan)
+        return np.where(np.isnan(self.xy), np.nan, super().__getitem__("velocity"))
+
+    @property
+    def speed(self) -> Floats:
+        return np.asarray(np.hypot(*self.velocity.T))
+
+    @property
     def detection_index(self) -> Ints:
         """Each track's row in the detections passed to `update`, or -1 if it had none."""
         return self.data[:, c.MATCH].astype(np.int64)

@@ -36,7 +36,7 @@ class BoxFlow(Interlude):
     uses_images = False
     requires = (BOX_FILTER,)
 
-    boldness: PositiveFloat = 1.7  # how readily a common shift is put down to the camera
+    boldness: PositiveFloat = 1.5  # how readily a common shift is put down to the camera
     min_shift: NonNegativeFloat = 0.008  # in typical box sizes; less is ignored
     rematch_shift: NonNegativeFloat = 0.03  # more undoes the matches so far
 

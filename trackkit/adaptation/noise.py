@@ -35,7 +35,7 @@ from trackkit.table import Shapes, TrackTable
 
 FIRST_GUESS = Noise(
     measurement=(0.03,) * 4,
-    position=(0.15,) * 4,
+    position=(0.14,) * 4,
     velocity=(0.1,) * 4,
     initial_position=(0.03,) * 4,
     initial_velocity=(0.65, 0.65, 0.16, 0.16),
@@ -59,10 +59,10 @@ class AdaptiveKalman(Kalman):
 
     form: Literal["xywh"] = Field(default="xywh", kw_only=False)
     noise: Noise = FIRST_GUESS
-    learning_rate: NonNegativeFloat = 2.6
-    surprise: PositiveFloat = 0.48  # the mean squared surprise to aim for; outliers are cut at 2
-    echo: float = 0.26  # the product of successive surprises to aim for: detectors repeat errors
-    individuality: float = Field(default=0.5, ge=0, le=1)  # how far a track's own noise may differ
+    learning_rate: NonNegativeFloat = 3.0
+    surprise: PositiveFloat = 0.46  # the mean squared surprise to aim for; outliers are cut at 2
+    echo: float = 0.31  # the product of successive surprises to aim for: detectors repeat errors
+    individuality: float = Field(default=0.55, ge=0, le=1)  # how far a track's own noise may differ
 
     def columns(self) -> Shapes:
         return {**super().columns(), "_surprises": (SHARPNESS,), "sharpness": ()}

@@ -21,9 +21,9 @@ class NoDuplicates(Interlude):
 
     uses_images = False
 
-    max_iou: float = Field(default=0.57, ge=0, le=1)  # past it, the spare box is suppressed
-    discount: NonNegativeFloat = 0.2  # confidence that a wholly covered one loses
-    min_score: float = 0.2  # fainter boxes are not looked at
+    max_iou: float = Field(default=0.6, ge=0, le=1)  # past it, the spare box is suppressed
+    discount: NonNegativeFloat = 0.3  # confidence that a wholly covered one loses
+    min_score: float = 0.29  # fainter boxes are not looked at
 
     def intervene(self, tracks: TrackTable, frame: Frame) -> None:
         _discount.call(frame.detections.data, self.max_iou, self.discount, self.min_score)
@@ -35,8 +35,8 @@ class Coasting(Component):
     uses_images = False
     requires = (BOX_FILTER,)
 
-    min_cover: float = Field(default=0.28, gt=0, le=1)  # the share of its box that is hidden
-    max_spread: NonNegativeFloat = 0.12  # its position's standard deviation, in box sizes
+    min_cover: float = Field(default=0.15, gt=0, le=1)  # the share of its box that is hidden
+    max_spread: NonNegativeFloat = 0.13  # its position's standard deviation, in box sizes
     max_seconds: NonNegativeFloat = 1.5
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:

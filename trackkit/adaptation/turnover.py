@@ -29,9 +29,9 @@ class Turnover(Component):
 
     uses_images = False
 
-    tentative: NonNegativeFloat = 4.5  # the handicap of an unconfirmed track
-    departure: NonNegativeFloat = 10.0  # for each time that it could have been replaced while lost
-    patience: NonNegativeFloat = 1.3  # taken off for each second lost, as its prediction blurs
+    tentative: NonNegativeFloat = 2.5  # the handicap of an unconfirmed track
+    departure: NonNegativeFloat = 22.0  # for each time that it could have been replaced while lost
+    patience: NonNegativeFloat = 1.7  # taken off for each second lost, as its prediction blurs
 
     def columns(self) -> Shapes:
         return {"handicap": ()}

@@ -27,6 +27,7 @@ class Context:
     """What a cost may refer to while it writes its program."""
 
     layout: Layout
+    detection_layout: Layout
     components: Sequence[Component]
     functions: list["Function"] = field(default_factory=list)
 

@@ -52,26 +52,24 @@ def matchers(
 
     for compiled, run in groupby(stages, is_compiled):
         for group in [list(run)] if compiled else [[stage] for stage in run]:
-            context = Context(track_layout, components)
+            context = Context(track_layout, detection_layout, components)
             if compiled:
-                yield Matcher(group, context, detection_layout, solver)
+                yield Matcher(group, context, solver)
             else:
-                yield _PythonMatcher(group, context, detection_layout, solver)
+                yield _PythonMatcher(group, context, solver)
 
 
 class Matcher:
     """Runs stages in one kernel call."""
 
-    def __init__(
-        self, stages: Sequence[Stage], context: Context, detection_layout: Layout, solver: Solver
-    ) -> None:
+    def __init__(self, stages: Sequence[Stage], context: Context, solver: Solver) -> None:
         program: list[Records] = []
         settings = []
         for stage in stages:
             first = len(program)
             program += finished(list(as_cost(stage.cost).instructions(context)))
             steps = range(first, len(program))
-            settings.append(_settings(stage, steps, context.layout, detection_layout))
+            settings.append(_settings(stage, steps, context.layout, context.detection_layout))
         self._program, self._settings = stack_records(program), stack_records(settings)
         self._stage, self._solver, self._functions = stages[0], solver, context.functions
 

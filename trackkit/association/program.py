@@ -18,9 +18,11 @@ from trackkit.geometry.boxes import (
     centre_of,
     hull,
     intersection,
+    iou,
     size_of,
 )
 from trackkit.geometry.matrix2 import shift
+from trackkit.ground.footprints import footprint_overlap
 from trackkit.jit import inline
 from trackkit.motion import planar
 from trackkit.motion.course import DIRECTION, bearing
@@ -28,7 +30,7 @@ from trackkit.motion.kalman_kernels import USUAL_SPREAD, filter_at, measure
 from trackkit.motion.planar import vector_at
 
 IOU, CENTRE_DISTANCE, GROUND_DISTANCE, MAHALANOBIS, LIKELIHOOD, HEADING, SIZE_CHANGE = range(7)
-SCORE_DIFFERENCE, DOUBT, TRACK_COLUMN, COSINE, FUNCTION = range(7, 12)
+SCORE_DIFFERENCE, DOUBT, TRACK_COLUMN, COSINE, FOOTPRINTS, FUNCTION = range(7, 13)
 SCALE, ADD, MINIMUM, GATE = range(100, 104)
 
 TOLERANCE = 1e-9  # so that a value equal to its limit passes in spite of rounding
@@ -42,6 +44,8 @@ _INSTRUCTION = np.dtype(
         ("buffer", np.float64),
         ("column", np.int64),  # of the track's box or state; for FUNCTION, which matrix
         ("count", np.int64),  # of filters, frames or gallery slots
+        ("sight", np.int64),  # columns of the detection
+        ("density", np.int64),
         ("length", np.int64),  # of an embedding
         ("form", np.int64),
         ("scale", np.float64),  # multiplies the step's result
@@ -125,7 +129,23 @@ def _mahalanobis(step: Record, track: Floats, detection: Floats) -> float:
         state = filter_at(track, step.column, which)
         covariance = planar.innovation_covariance(state, detection[c.NOISE], own)
         total += planar.squared_distance(state, measured[which], covariance)
+    if step.value < inf:  # capped, so it may also keep silent
+        return total if isnan(total) else min(total, step.value)
     return inf if isnan(total) else total
+
+
+@inline
+def _footprints(step: Record, track: Floats, detection: Floats) -> float:
+    crowding = detection[step.density] if step.density else 0.0
+    width, state, sight = (
+        step.value / (1.0 + crowding),
+        track[step.column :],
+        detection[step.sight :],
+    )
+    overlap = footprint_overlap(track, state, detection, sight, width, step.weight)
+    if isnan(overlap):
+        overlap = iou(box_at(track, c.X1), box_at(detection, c.X1))
+    return 1.0 - overlap * _weight(step, detection)
 
 
 @inline
@@ -196,6 +216,8 @@ def _term(step: Record, track: Floats, detection: Floats, embedding: Floats) -> 
         return float(track[step.column])
     if step.op == DOUBT:
         return 1.0 - min(max(float(detection[c.CONFIDENCE]), 0.0), 1.0)
+    if step.op == FOOTPRINTS:
+        return _footprints(step, track, detection)
     if step.op == SIZE_CHANGE:
         return _size_change(track, detection)
     if step.op == CENTRE_DISTANCE:

@@ -15,6 +15,7 @@ from trackkit.association.program import instruction
 from trackkit.association.reach import EVERYWHERE, Reach
 from trackkit.component import Component
 from trackkit.errors import InputError, unknown_name
+from trackkit.ground.mapping import SIGHT
 from trackkit.motion.course import COURSE, Course
 from trackkit.motion.forms import FORMS
 from trackkit.motion.kalman import BOX_FILTER, GROUND_FILTER, Kalman
@@ -86,6 +87,7 @@ class Mahalanobis(Cost):
     """
 
     on: Literal["box", "centre", "ground"] = Field(default="box", kw_only=False)
+    cap: PositiveFloat | None = None  # with one, it has no opinion where a ground point is missing
 
     def instructions(self, context: Context) -> Iterator[Records]:
         ground = self.on == "ground"
@@ -96,12 +98,13 @@ class Mahalanobis(Cost):
         yield instruction(
             program.MAHALANOBIS,
             column=context.layout[GROUND_FILTER if ground else BOX_FILTER].start,
+            value=inf if self.cap is None else self.cap,
             form=FORMS[models[0].form],
             count=2 if self.on == "box" else 1,
         )
 
     def reach(self, limit: float) -> Reach:
-        if limit == inf:
+        if limit == inf or self.cap is not None:
             return EVERYWHERE
         column = c.GROUND_X if self.on == "ground" else c.X1
         return Reach(whole_boxes=False, sigmas=sqrt(max(limit, 0.0)), column=column)
@@ -113,8 +116,8 @@ class Likelihood(Cost):
     Unlike `Mahalanobis`, it has heavy tails, and a vague prediction pays for being vague.
     """
 
-    tail: PositiveFloat = 5.0  # Student's degrees of freedom
-    vagueness: NonNegativeFloat = 0.43  # the weight of the log determinant; the textbook's is 0.5
+    tail: PositiveFloat = 4.5  # Student's degrees of freedom
+    vagueness: NonNegativeFloat = 0.4  # the weight of the log determinant; the textbook's is 0.5
 
     def instructions(self, context: Context) -> Iterator[Records]:
         if not any(isinstance(m, Kalman) and m.form == "xywh" for m in context.components):
@@ -128,6 +131,32 @@ class Likelihood(Cost):
     def reach(self, limit: float) -> Reach:
         return Reach(
             whole_boxes=False, sigmas=program.MAX_SIGMAS, margin=program.SLACK, noisy=False
+        )
+
+
+class Footprints(Cost):
+    """One minus the IoU of RLM's standardized boxes on the ground.
+
+    With `RegionDensity` they narrow in a crowd. A pair without a ground position falls back on
+    the IoU of its image boxes.
+    """
+
+    width: PositiveFloat = 1.0  # metres, where nobody else is
+    sigmas: NonNegativeFloat = 2.0  # of the positions' uncertainty, added on every side
+    weigh_by_score: bool = False
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        if SIGHT not in context.detection_layout:
+            raise InputError("Footprints needs GroundMapping in the tracker.")
+        density = context.detection_layout.get("density")
+        yield instruction(
+            program.FOOTPRINTS,
+            column=context.layout[GROUND_FILTER].start,
+            sight=context.detection_layout[SIGHT].start,
+            density=density.start if density else 0,
+            value=self.width,
+            weight=self.sigmas,
+            by_score=self.weigh_by_score,
         )
 
 

@@ -1,5 +1,6 @@
 """Tracks drawn on images."""
 
 from trackkit.drawing.annotator import Annotator, colour_of
+from trackkit.drawing.ground import TopDownView, draw_grid
 
-__all__ = ["Annotator", "colour_of"]
+__all__ = ["Annotator", "TopDownView", "colour_of", "draw_grid"]

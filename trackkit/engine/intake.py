@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from trackkit import columns as c
-from trackkit.arrays import Floats
+from trackkit.arrays import Floats, as_floats
 from trackkit.columns import Layout
-from trackkit.detections import ARRAY_COLUMNS, MAX_CLASS_ID, Detections, as_detections, as_floats
+from trackkit.detections import ARRAY_COLUMNS, MAX_CLASS_ID, Detections, as_detections
 from trackkit.errors import InputError
 from trackkit.geometry.boxes import box_at, size_of
 from trackkit.jit import Direct, inline, kernel

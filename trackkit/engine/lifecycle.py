@@ -26,9 +26,9 @@ class Evidence(Part):
     not reported while the sum is negative.
     """
 
-    neutral_score: float = 0.26
-    enough: NonNegativeFloat = 0.65
-    most: NonNegativeFloat = 2.2  # a cap, so that a good past cannot carry a ghost for long
+    neutral_score: float = 0.25
+    enough: NonNegativeFloat = 0.57
+    most: NonNegativeFloat = 2.0  # a cap, so that a good past cannot carry a ghost for long
 
 
 class Lifecycle(Part):
@@ -43,6 +43,7 @@ class Lifecycle(Part):
     keep_tentative: bool = False  # an unconfirmed track survives misses as a lost one does
     max_lost_seconds: NonNegativeFloat = 1.0
     max_lost_frames: NonNegativeInt | None = None  # replaces max_lost_seconds
+    report_lost_seconds: NonNegativeFloat = 0.0  # how long a settled track is reported unseen
     report_box: Literal["filtered", "detection", "midway"] = "filtered"
 
     def expire(self, tracks: TrackTable, pause: float, fps: float) -> None:
@@ -88,6 +89,9 @@ class Lifecycle(Part):
             most=max(evidence.most, evidence.enough),
             sort_births=self.sort_births,
             keep_tentative=self.keep_tentative,
+            report_seconds=self.report_lost_seconds + CLOCK_SLACK
+            if self.report_lost_seconds
+            else -1.0,
             max_seconds=self._patience,
             max_frames=inf if self.max_lost_frames is None else float(self.max_lost_frames),
         )
@@ -118,8 +122,10 @@ def _count_hit(track: Floats, detection: Floats, rules: Record) -> None:
 
 
 @inline
-def _count_miss(track: Floats, rules: Record) -> None:
-    track[c.STREAK] = track[c.REPORTED] = 0
+def _count_miss(track: Floats, rules: Record, is_blank: bool) -> None:
+    is_fresh = track[c.UNSEEN_SECONDS] <= rules.report_seconds and not is_blank
+    track[c.REPORTED] *= is_fresh and track[c.HITS] > rules.confirm_hits
+    track[c.STREAK] = 0
     expired = track[c.UNSEEN_SECONDS] > rules.max_seconds or track[c.MISSES] >= rules.max_frames
     if expired or (track[c.STATUS] == c.TENTATIVE and not rules.keep_tentative):
         track[c.STATUS] = c.ENDED
@@ -190,7 +196,7 @@ def _advance(
     for track in buffer[:count]:
         track[c.UNSEEN_SECONDS] += dt
         if track[c.MATCH] < 0:
-            _count_miss(track, rules)
+            _count_miss(track, rules, len(detections) == 0)
             continue
         _count_hit(track, detections[int(track[c.MATCH])], rules)
         if track[c.ID] == 0 and _is_proven(track, rules, starting):

@@ -1,11 +1,8 @@
 """A tracker's settings, without its state, and their TOML form."""
 
-import tomllib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any, Self
 
-import tomli_w
 from pydantic import AfterValidator, Field, InstanceOf, field_validator
 
 # Imported so that a stored recipe can name their parts.
@@ -15,16 +12,17 @@ import trackkit.adaptation.occlusion
 import trackkit.adaptation.scores
 import trackkit.adaptation.turnover
 import trackkit.association.terms
+import trackkit.ground.density
+import trackkit.ground.mapping
 import trackkit.motion.optical_flow  # noqa: F401
 from trackkit.association.cost import as_cost
 from trackkit.association.matcher import Solver
 from trackkit.association.stage import Stage
 from trackkit.component import Component, Interlude
 from trackkit.engine.lifecycle import Lifecycle
-from trackkit.errors import InputError
-from trackkit.files import PathLike, replacing
+from trackkit.files import PathLike
 from trackkit.motion.model import MotionModel
-from trackkit.part import Part, describe, rebuild
+from trackkit.part import Part, describe, rebuild, stored_toml, without_version, write_toml
 
 RECIPE_VERSION = 1
 _AS_TUPLE = AfterValidator(tuple)
@@ -67,27 +65,17 @@ class Recipe(Part):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
-        settings = dict(stored)
-        version = settings.pop("version", RECIPE_VERSION)
-        if version != RECIPE_VERSION:
-            raise InputError(
-                f"Recipe version {version!r} is unknown; it may need a newer trackkit."
-            )
+        settings = without_version(stored, RECIPE_VERSION)
         return cls(**{name: rebuild(value) for name, value in settings.items()})
 
     def save(self, path: PathLike) -> None:
         """Write the recipe as TOML. One that holds a user's own code is refused."""
         stored = self.to_dict()
         self.from_dict(stored)  # never write what cannot be read back
-        with replacing(path) as draft:
-            draft.write_text(tomli_w.dumps(stored), encoding="utf-8")
+        write_toml(path, stored)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Read a TOML recipe."""
-        try:
-            return cls.from_dict(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise InputError(f"{path} is not a TOML file in UTF-8: {error}.") from None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        with stored_toml(path) as stored:
+            return cls.from_dict(stored)

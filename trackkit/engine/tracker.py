@@ -21,6 +21,9 @@ from trackkit.engine.recipe import Recipe
 from trackkit.engine.report import Reporter, abandon_frame, warp_seen_boxes
 from trackkit.errors import InputError
 from trackkit.files import PathLike
+from trackkit.geometry.camera import Camera
+from trackkit.ground.mapping import GroundMapping
+from trackkit.motion.kalman import GROUND_FILTER
 from trackkit.motion.model import MotionModel
 from trackkit.table import TrackTable, extended
 from trackkit.tracks import Tracks
@@ -94,6 +97,17 @@ class Tracker:
     @property
     def fps(self) -> float:
         return self._clock.fps
+
+    @property
+    def is_on_ground(self) -> bool:
+        """Whether its tracks get positions and velocities in metres."""
+        return GROUND_FILTER in self._track_layout
+
+    @property
+    def camera(self) -> Camera | None:
+        """The calibration in use: the given one, or what self-calibration has found so far."""
+        mappings = (part for part in self._components if isinstance(part, GroundMapping))
+        return next((mapping.camera_in_use(self._tracks) for mapping in mappings), None)
 
     @property
     def uses_images(self) -> bool:

@@ -79,6 +79,18 @@ def score_sequence(truth: BoxRows, results: BoxRows, rules: Rules) -> Scores:
     return _score(truth.ids, results.ids, pairs, overlaps)
 
 
+def score_points(truth: Floats, results: Floats, gate: float = 1.0) -> Scores:
+    """Score ground positions, given as rows of frame, ID, x, y. A match is within `gate` metres."""
+    truth, results = (rows[np.argsort(rows[:, 0], kind="stable")] for rows in (truth, results))
+    pairs = [
+        (slice(*truth[:, 0].searchsorted(span)), slice(*results[:, 0].searchsorted(span)))
+        for span in ((frame, frame + 1) for frame in np.union1d(truth[:, 0], results[:, 0]))
+    ]
+    gaps = (truth[real, None, 2:] - results[found, 2:] for real, found in pairs)
+    nearness = [(1 - MIN_IOU * np.linalg.norm(gap, axis=-1) / gate).clip(0) for gap in gaps]
+    return _score(truth[:, 1].astype(np.int64), results[:, 1].astype(np.int64), pairs, nearness)
+
+
 def _score(
     truth_ids: Ints, result_ids: Ints, frames: list[tuple[slice, slice]], similarity: list[Floats]
 ) -> Scores:

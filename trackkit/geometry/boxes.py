@@ -58,6 +58,12 @@ def intersection(a: Box, b: Box) -> Box:
 
 
 @inline
+def iou(a: Box, b: Box) -> float:
+    shared = area_of(intersection(a, b))
+    return shared / (area_of(a) + area_of(b) - shared)
+
+
+@inline
 def hull(a: Box, b: Box) -> Box:
     return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
 

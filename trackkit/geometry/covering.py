@@ -6,7 +6,7 @@ import numpy as np
 
 from trackkit.arrays import Floats, Ints
 from trackkit.geometry import grid
-from trackkit.geometry.boxes import area_of, box_at, intersection
+from trackkit.geometry.boxes import area_of, box_at, intersection, iou
 from trackkit.jit import allocating_helper, helper
 
 # Columns of the array that `covering` fills.
@@ -38,6 +38,5 @@ def _fill(table: Floats, answers: Floats, asked: int, in_cells: Floats, indices:
             if answers[nearby[found], RANK] > answer[RANK]:
                 other = box_at(table[nearby[found]], 0)
                 shared = area_of(intersection(box, other))
-                union = area_of(box) + area_of(other) - shared
                 answer[COVERED] = max(answer[COVERED], shared / area_of(box))
-                answer[OVERLAP] = max(answer[OVERLAP], shared / union)
+                answer[OVERLAP] = max(answer[OVERLAP], iou(box, other))

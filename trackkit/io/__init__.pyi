@@ -1,3 +1,5 @@
+from .cameras import read_camera as read_camera
+from .cameras import read_lens as read_lens
 from .motchallenge import BoxRows as BoxRows
 from .motchallenge import read_detections as read_detections
 from .motchallenge import read_tracks as read_tracks

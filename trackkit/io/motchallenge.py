@@ -101,7 +101,7 @@ def read_warps(path: PathLike) -> dict[int, Floats]:
 
 
 def _read(path: PathLike) -> NumberFile:
-    file = read_numbers(path, 6, _EXPECTED)
+    file = read_numbers(path, 6, _EXPECTED, used_columns=8)
     if _CORNER_NAMES & set(file.header[:6]):
         raise InputError(f"{path}: the header names box corners; expected {_EXPECTED}.")
     if len(file.header) == file.values.shape[1]:

@@ -13,6 +13,7 @@ from trackkit.errors import InputError
 from trackkit.files import PathLike
 
 MAX_HEADING_LINES = 20
+MAX_PLAIN_COLUMNS = 10
 _NUMBER = re.compile(
     r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII
 )
@@ -38,7 +39,9 @@ class NumberFile:
             raise InputError(f"{self.path}, line {line}: {cause}")
 
 
-def read_numbers(path: PathLike, min_columns: int, expected: str) -> NumberFile:
+def read_numbers(
+    path: PathLike, min_columns: int, expected: str, used_columns: int | None = None
+) -> NumberFile:
     """Read rows under an optional title and header. `expected` names the columns in errors."""
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
@@ -62,6 +65,9 @@ def read_numbers(path: PathLike, min_columns: int, expected: str) -> NumberFile:
     separator = _separator(lines[first])
     if separator != "," and "," in text and not any("." in line for line in lines):
         lines = [line.replace(",", ".") for line in lines]  # decimal commas
+    if used_columns and len(header) > MAX_PLAIN_COLUMNS and separator:  # further ones may be blank
+        lines = [separator.join(line.split(separator)[:used_columns]) for line in lines]
+        header = header[:used_columns]
     try:
         values = np.loadtxt(lines, delimiter=separator, ndmin=2, comments=None)
     except ValueError as error:

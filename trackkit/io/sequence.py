@@ -20,6 +20,7 @@ class SequenceFolder:
     fps: float | None = None
     length: int | None = None
     image_folder: str = "img1"
+    image_size: tuple[int, int] | None = None
 
     @classmethod
     def find(cls, path: PathLike) -> Self | None:
@@ -51,8 +52,10 @@ class SequenceFolder:
             raise InputError(f"{info} is not an INI file in UTF-8: {cause}") from None
         values = {k: v.strip("\"'") for section in parser.values() for k, v in section.items()}
         length = _positive(info, "seqLength", values)
+        width, height = (_positive(info, key, values) for key in ("imWidth", "imHeight"))
         return cls(
             path,
+            image_size=(int(width), int(height)) if width and height else None,
             name=values.get("name") or path.resolve().name,
             fps=_positive(info, "frameRate", values),
             length=None if length is None else int(length),

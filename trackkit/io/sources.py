@@ -11,7 +11,7 @@ import numpy as np
 
 from trackkit.arrays import Image
 from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.files import PathLike, replacing
 from trackkit.io.sequence import SequenceFolder
 from trackkit.io.suffixes import IMAGE_SUFFIXES
 from trackkit.io.video import VideoReader
@@ -77,6 +77,20 @@ def read_image(path: PathLike) -> Image:
     if image is None:
         raise InputError(f"{path} is not an image, or is truncated.")
     return cast(Image, image)
+
+
+def write_image(path: PathLike, image: Image) -> None:
+    with replacing(path) as draft:
+        cv2.imencode(draft.suffix, image)[1].tofile(draft)
+
+
+def first_frame(path: PathLike) -> Image:
+    """An image, or the first frame of any source."""
+    if Path(path).suffix.lower() in IMAGE_SUFFIXES and Path(path).is_file():
+        return read_image(path)
+    for _, image in open_source(path).frames or ():
+        return image
+    raise InputError(f"{path} has no frames.")
 
 
 def _natural_order(path: Path) -> list[str | float]:

@@ -95,8 +95,9 @@ class Kalman(MotionModel):
         return self.form == "ground"
 
     def columns(self) -> Shapes:
-        filters = 1 if self.on_ground else 4 if self.replay else 2
-        return {self._prepared[0]: (filters, planar.SIZE)}
+        if self.on_ground:
+            return {GROUND_FILTER: (1, planar.SIZE), "velocity": (2,)}
+        return {BOX_FILTER: (4 if self.replay else 2, planar.SIZE)}
 
     def predict(self, tracks: TrackTable, frame: Frame) -> None:
         name, settings, levels = self._prepared

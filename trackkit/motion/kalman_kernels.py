@@ -1,5 +1,7 @@
 """Kalman steps over a whole table. A row holds the centre's filter, then the size's."""
 
+from math import isnan
+
 from trackkit import columns as c
 from trackkit.arrays import Floats, Record, Records
 from trackkit.geometry.boxes import (
@@ -59,6 +61,7 @@ def _publish(track: Floats, column: int, form: int) -> None:
     position = vector_at(track, column + planar.POSITION)
     if form == GROUND:
         put_vector(track, c.GROUND_X, position)
+        put_vector(track, column + planar.SIZE, vector_at(track, column + planar.VELOCITY))
     else:
         size = decode_size(form, vector_at(filter_at(track, column, 1), planar.POSITION))
         put_box(track, c.X1, box_around(position, size))
@@ -154,7 +157,8 @@ def update(
         if track[c.MATCH] < 0:
             continue
         detection = detections[int(track[c.MATCH])]
-        if track[c.HITS] == 1:
+        # A foot above the horizon leaves NaN in a ground filter, which then starts afresh.
+        if track[c.HITS] == 1 or isnan(track[column + planar.POSITION]):
             _start(track, column, model, levels, detection)
         else:
             if model.replay and track[c.MISSES] > 0:

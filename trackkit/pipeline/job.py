@@ -14,9 +14,12 @@ from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import DEFAULT_FPS, Tracker, checked_fps
 from trackkit.errors import InputError
 from trackkit.files import PathLike
+from trackkit.geometry.camera import Camera
+from trackkit.io.cameras import read_camera
 from trackkit.io.motchallenge import BoxRows, read_detections, read_warps
 from trackkit.io.sources import Source, open_source
 from trackkit.recipes import create_tracker
+from trackkit.recipes.ground import with_image_size
 from trackkit.tracks import Tracks
 
 
@@ -30,6 +33,7 @@ class JobOptions(TypedDict, total=False):
     class_groups: Sequence[Sequence[str | int]] | None
     tracker: PathLike | Recipe | Tracker | None
     tracker_options: dict[str, Any] | None
+    camera: PathLike | Camera | None
     warps: PathLike | None
     fps: float | None
 
@@ -73,11 +77,18 @@ class Job:
         self._warps = {} if warps is None else read_warps(warps)
         self.length = self.source.length
         self.inputs = [source, warps, options.get("weights")]
+        self.inputs += [path for path in [options.get("camera")] if not isinstance(path, Camera)]
         if self._recorded:
             self.length = self.length or self._recorded.last_frame
             self.inputs.append(self._recorded.path)
         if sequence := self.source.sequence:
             self.inputs += [sequence.ground_truth, sequence.detections, sequence.frames]
+
+    def image_size(self) -> tuple[int, int] | None:
+        """The width and height of the frames, from the first or else from seqinfo.ini."""
+        for _, image in self.source.frames or ():
+            return image.shape[1], image.shape[0]
+        return self.source.sequence.image_size if self.source.sequence else None
 
     def frames(self, with_images: bool) -> Iterator[TrackedFrame]:
         """Run. Without `with_images`, frames are decoded only if something needs them."""
@@ -158,4 +169,12 @@ class Job:
             settings["class_groups"] = [class_ids_of(group, self.class_names) for group in groups]
         # A given tracker lends only its recipe: a run starts afresh, at the source's frame rate.
         recipe = tracker.recipe if isinstance(tracker, Tracker) else tracker
-        return create_tracker(recipe, fps=self.fps, **settings)
+        if camera := options.get("camera"):
+            size = self.image_size()
+            camera = camera if isinstance(camera, Camera) else read_camera(camera, image_size=size)
+            camera.check_size(size or camera.image_size)
+            settings["camera"] = camera
+        built = create_tracker(recipe, fps=self.fps, **settings)
+        if built.is_on_ground and not camera and (size := self.image_size()):
+            built = Tracker.from_recipe(with_image_size(built.recipe, size), self.fps)
+        return built

@@ -1,15 +1,18 @@
 """`track` and `iter_tracks`: a whole video in one call."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Unpack
 
-from trackkit.drawing import Annotator
+import cv2
+import numpy as np
+
+from trackkit.arrays import Image
+from trackkit.drawing import Annotator, TopDownView
 from trackkit.errors import InputError, unknown_name
-from trackkit.files import PathLike
+from trackkit.files import PathLike, refuse_overwriting
 from trackkit.io.video import VideoWriter
 from trackkit.io.writers import TrackWriter
 from trackkit.pipeline.job import Job, JobOptions, TrackedFrame
@@ -48,25 +51,35 @@ def track(
         class_groups: lists of classes that may continue one another.
         tracker: a recipe's name, a TOML file, a `Recipe`, or a `Tracker` to take the recipe of.
         tracker_options: passed to `create_tracker`.
+        camera: a `Camera` or its file; adds metres to .csv and .jsonl, and a plan to the video.
         warps: a file of camera motion, one affine a frame.
         fps: overrides the source's frame rate and timestamps.
     """
     started = time.perf_counter()
     job = _open(source, options)
-    _check_outputs([path for path in (out, render) if path is not None], job.inputs)
+    refuse_overwriting([path for path in (out, render) if path is not None], job.inputs)
     if render is not None and job.source.frames is None:
         raise InputError(f"{source or 'A detections file'} has no frames to render on.")
     several = len(job.classes or job.class_names) > 1
     annotate = Annotator(round(2 * job.fps), job.class_names if several else ())
+    plan = None
     frames = boxes = last_id = 0
     with ExitStack() as outputs:
-        rows = None if out is None else outputs.enter_context(TrackWriter(out))
+        rows = (
+            None
+            if out is None
+            else outputs.enter_context(TrackWriter(out, job.tracker.is_on_ground))
+        )
         video = None if render is None else outputs.enter_context(VideoWriter(render, job.fps))
         for frame in with_progress(job.frames(video is not None), "Tracking", job.length, progress):
             if rows:
                 rows.write(frame.number, frame.tracks, frame.time)
             if video and frame.image is not None:
-                video.write(annotate(frame.image, frame.tracks))
+                picture = annotate(frame.image, frame.tracks)
+                if job.tracker.is_on_ground:
+                    plan = plan or TopDownView(len(picture), round(2 * job.fps))
+                    picture = _beside(picture, plan(frame.tracks, job.tracker.camera))
+                video.write(picture)
             frames, boxes = frame.number, boxes + len(frame.tracks)
             last_id = frame.tracks.ids.max(initial=last_id)
     return Summary(frames, int(last_id), boxes, job.fps, time.perf_counter() - started)
@@ -79,15 +92,11 @@ def iter_tracks(
     return _open(source, options).frames(with_images=True)
 
 
+def _beside(picture: Image, plan: Image) -> Image:
+    return np.hstack([picture, cv2.resize(plan, (len(picture),) * 2)], dtype=np.uint8)
+
+
 def _open(source: PathLike | None, options: JobOptions) -> Job:
     for name in sorted(options.keys() - JobOptions.__annotations__.keys()):
         raise unknown_name("option", name, [*JobOptions.__annotations__, "out", "render"])
     return Job(source, **options)
-
-
-def _check_outputs(outputs: Sequence[PathLike], inputs: Sequence[PathLike | None]) -> None:
-    taken = {Path(path).resolve() for path in inputs if path is not None}
-    for path in outputs:
-        if Path(path).resolve() in taken:
-            raise InputError(f"{path} is already used by this run; write to another file.")
-        taken.add(Path(path).resolve())

@@ -13,22 +13,27 @@ from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import DEFAULT_FPS, Tracker
 from trackkit.errors import unknown_name
 from trackkit.files import PathLike
+from trackkit.geometry.camera import Camera
 from trackkit.motion.optical_flow import OpticalFlow
 from trackkit.part import plain_errors
 from trackkit.recipes.default import adaptive
+from trackkit.recipes.ground import points, rlm, with_camera
 from trackkit.recipes.published import botsort, bytetrack, deepsort, ocsort, sort
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
-    recipe.__name__: recipe for recipe in (adaptive, sort, deepsort, bytetrack, ocsort, botsort)
+    recipe.__name__: recipe
+    for recipe in (adaptive, sort, deepsort, bytetrack, ocsort, botsort, rlm)
 }
+POINT_RECIPES: dict[str, Callable[..., Recipe]] = {"points": points}
 DEFAULT_RECIPE = "adaptive"
-_COMMON_OPTIONS = ("fps", "class_groups", "optical_flow", "solver")
+_COMMON_OPTIONS = ("fps", "camera", "class_groups", "optical_flow", "solver")
 
 
 def create_tracker(
     name: PathLike | Recipe | None = None,
     *,
     fps: float = DEFAULT_FPS,
+    camera: Camera | None = None,
     class_groups: Sequence[Sequence[int]] | None = None,
     optical_flow: bool | None = None,
     solver: Solver | None = None,
@@ -39,6 +44,7 @@ def create_tracker(
     Args:
         name: by default, the best tracker we have.
         fps: frames a second; the time step when `update` gets no timestamp.
+        camera: gives the tracks positions and speeds in metres.
         class_groups: lists of classes that may continue one another, such as car and truck.
         optical_flow: add or remove camera-motion compensation from images.
         solver: "optimal", "greedy" or a function.
@@ -58,14 +64,14 @@ def create_tracker(
         recipe = recipe.replace(components=others)
     elif optical_flow and len(others) == len(recipe.components):
         recipe = recipe.replace(components=[OpticalFlow(), *others])
-    return Tracker.from_recipe(recipe, fps)
+    return Tracker.from_recipe(recipe if camera is None else with_camera(recipe, camera), fps)
 
 
 def _find_recipe(name: PathLike | Recipe, options: dict[str, Any]) -> Recipe:
-    declare = RECIPES.get(name.lower()) if isinstance(name, str) else None
+    declare = (RECIPES | POINT_RECIPES).get(name.lower()) if isinstance(name, str) else None
     own = list(signature(declare).parameters) if declare else []
     if not (declare or isinstance(name, Recipe | os.PathLike) or Path(name).suffix):
-        raise unknown_name("tracker", name, RECIPES)
+        raise unknown_name("tracker", name, RECIPES | POINT_RECIPES)
     for option in sorted(options.keys() - set(own)):
         raise unknown_name("option", option, [*own, *_COMMON_OPTIONS])
     if declare:

@@ -25,11 +25,11 @@ def adaptive(*, max_lost_seconds: float = 3.0) -> Recipe:
     """One configuration for every detector, frame rate and scene: it learns them as it goes."""
     cost = (
         Likelihood()
-        + 2.2 * IoU()
-        + 6.5 * Doubt()
-        + 1.0 * ScoreDifference()
+        + 2.3 * IoU()
+        + 6.0 * Doubt()
+        + 1.2 * ScoreDifference()
         + TrackColumn("handicap")
-        + 0.13 * TrackColumn("sharpness")
+        + 0.07 * TrackColumn("sharpness")
     )
     # What no motion model expects: a jerk after a calm, and a new object that is fast.
     jerk = IoU() + 0.2 * Doubt()
@@ -45,7 +45,7 @@ def adaptive(*, max_lost_seconds: float = 3.0) -> Recipe:
             NoDuplicates(),
         ],
         lifecycle=Lifecycle(
-            birth_score=0.3,
+            birth_score=0.29,
             confirm_hits=1,
             sort_births=True,
             evidence=Evidence(),

@@ -1,0 +1,178 @@
+"""`trackkit calibrate`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from trackkit.cli.printing import announcing_compilation
+from trackkit.errors import InputError
+from trackkit.files import refuse_overwriting
+
+app = Typer(
+    help="Calibrate a camera. Each command prints its error and draws a grid to check it by.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Out = Annotated[
+    Path, Option(metavar="FILE", help="A .toml; the grid goes beside it, as NAME-grid.jpg.")
+]
+Frame = Annotated[Path | None, Option(metavar="SOURCE", help="An image or video to draw on.")]
+Size = Annotated[str | None, Option(metavar="WxH", help="The image size, where nothing says it.")]
+Fov = Annotated[float, Option(help="The vertical field of view, in degrees.")]
+UNITS = "m, cm, mm, ft or in."
+
+
+@app.command()
+def lens(
+    source: Annotated[Path, Argument(help="A folder or video of a chessboard.")],
+    out: Out,
+    board: Annotated[str, Option(metavar="AxB", help="Its inner corners, such as 9x6.")],
+) -> None:
+    """Focal length and distortion, from chessboard images."""
+    from trackkit.pipeline.calibration import fit_lens
+
+    _check(out, source)
+    fit = fit_lens(source, _pair("--board", board), progress=True)
+    _write(out, fit.result, fit.report, fit.picture)
+
+
+@app.command()
+def ground(
+    pairs: Annotated[Path, Argument(help="Rows of pixel x, pixel y, ground x, ground y.")],
+    out: Out,
+    frame: Annotated[Path, Option(metavar="SOURCE", help="An image or video of the view.")],
+    units: Annotated[str, Option(help=f"Of the ground points: {UNITS}")] = "m",
+    lens: Annotated[Path | None, Option(metavar="FILE", help="To remove distortion.")] = None,
+) -> None:
+    """The ground, from four or more measured points."""
+    from trackkit.io.cameras import read_lens
+    from trackkit.pipeline.calibration import fit_ground
+
+    _check(out, pairs, frame, lens)
+    fit = fit_ground(pairs, frame, units, read_lens(lens) if lens else None)
+    _write(out, fit.result, fit.report, fit.picture)
+
+
+@app.command()
+def align(
+    reference: Annotated[Path, Argument(help="The camera whose ground frame stays.")],
+    camera: Annotated[Path, Argument(help="The camera to bring into it.")],
+    shared: Annotated[Path, Argument(help="Rows of x, y in the first and x, y in the second.")],
+    out: Out,
+    frame: Frame = None,
+) -> None:
+    """Two cameras into one frame, from floor points that both see."""
+    from trackkit.io.cameras import read_camera
+    from trackkit.pipeline import calibration
+
+    _check(out, reference, camera, shared, frame)
+    fit = calibration.align(read_camera(reference), read_camera(camera), shared, frame)
+    _write(out, fit.result, fit.report, fit.picture)
+
+
+@app.command()
+def people(
+    source: Annotated[str | None, Argument(help="As for `trackkit track`.")] = None,
+    *,
+    out: Out,
+    fov: Fov = 45.0,
+    stature: Annotated[float, Option(help="People's mean height, in metres.")] = 1.7,
+    detector: Annotated[str | None, Option(metavar="NAME")] = None,
+    weights: Annotated[Path | None, Option(metavar="FILE")] = None,
+    detections: Annotated[Path | None, Option(metavar="FILE")] = None,
+    size: Size = None,
+) -> None:
+    """Tilt and height, from the people in view."""
+    from trackkit.pipeline.calibration import fit_people
+
+    _check(out, source, detections)
+    with announcing_compilation():
+        fit = fit_people(
+            source,
+            fov=fov,
+            stature=stature,
+            image_size=_pair("--size", size) if size else None,
+            detector=detector,
+            weights=weights,
+            detections=detections,
+            progress=True,
+        )
+    _write(out, fit.result.camera, fit.report, fit.picture)
+
+
+@app.command()
+def angles(
+    out: Out,
+    frame: Annotated[Path, Option(metavar="SOURCE", help="An image or video of the view.")],
+    fov: Fov,
+    tilt: Annotated[float, Option(help="Degrees below level.")],
+    height: Annotated[float, Option(help="Metres above the ground.")],
+) -> None:
+    """A camera whose field of view, tilt and height you know."""
+    from trackkit.drawing.ground import draw_grid
+    from trackkit.geometry.camera import Camera
+    from trackkit.io.sources import first_frame
+
+    _check(out, frame)
+    image = first_frame(frame)
+    size = image.shape[1], image.shape[0]
+    camera = Camera.from_angles(fov=fov, tilt=tilt, height=height, image_size=size)
+    _write(out, camera, _describe(camera), draw_grid(image, camera))
+
+
+@app.command()
+def convert(
+    files: Annotated[list[Path], Argument(help="Tsai, cam_para.txt, OpenCV or a projection.")],
+    out: Out,
+    units: Annotated[str | None, Option(help=f"Of the file's world: {UNITS}")] = None,
+    size: Size = None,
+    rescale: Annotated[str | None, Option(metavar="WxH", help="For resized frames.")] = None,
+    frame: Frame = None,
+) -> None:
+    """Another program's calibration, or one for another image size."""
+    from trackkit.drawing.ground import draw_grid
+    from trackkit.io.cameras import read_camera
+    from trackkit.io.sources import first_frame
+
+    _check(out, *files, frame)
+    camera = read_camera(*files, units=units, image_size=_pair("--size", size) if size else None)
+    camera = camera.rescaled(_pair("--rescale", rescale)) if rescale else camera
+    _write(out, camera, _describe(camera), frame and draw_grid(first_frame(frame), camera))
+
+
+def _describe(camera: Any) -> str:
+    if not camera.knows_heights:
+        return "It knows the ground only."
+    return f"The camera is {abs(camera.position[2]):.2f} m up, tilted {camera.tilt:.1f} degrees."
+
+
+def _pair(option: str, text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([1-9]\d*) *[x,] *([1-9]\d*)", text.lower())
+    if not match:
+        raise InputError(f"{option} takes two whole numbers, as in 9x6, not {text!r}.")
+    return int(match[1]), int(match[2])
+
+
+def _picture_path(out: Path) -> Path:
+    return out.with_name(f"{out.stem}-grid.jpg")
+
+
+def _check(out: Path, *inputs: Any) -> None:
+    if out.suffix.lower() != ".toml":
+        raise InputError(f"A calibration is TOML: {out} must end in .toml.")
+    refuse_overwriting([out, _picture_path(out)], inputs)
+
+
+def _write(out: Path, calibration: Any, report: str, picture: Any) -> None:
+    from trackkit.io.sources import write_image
+
+    calibration.save(out)
+    print(report)
+    if picture is None:
+        print(f"Wrote {out}.")
+    else:
+        write_image(_picture_path(out), picture)
+        print(f"Wrote {out}. Check the grid in {_picture_path(out)}.")
