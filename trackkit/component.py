@@ -1,9 +1,11 @@
 """The interface of parts that own columns and act on every frame."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
-from trackkit.arrays import Floats, Image
+from trackkit.arrays import Floats, Image, Records
+from trackkit.jit import record
 from trackkit.part import Part
 from trackkit.table import Shapes, Table, TrackTable
 
@@ -56,6 +58,11 @@ class Component(Part):
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
         """Learn from the matches, and fill the rows of new tracks."""
+
+    @cached_property
+    def _settings(self) -> Records:
+        """Its numbers and flags, as a kernel takes them."""
+        return record(**{name: value for name, value in self if isinstance(value, int | float)})
 
 
 class Interlude(Component):

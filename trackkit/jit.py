@@ -34,9 +34,11 @@ _CACHE_FOLDER = _cache_folder()
 
 
 def _njit(function: Function, **options: bool) -> Any:
-    # Fused multiply-adds only: the rest of fastmath would break NaN and infinity.
-    common = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-    return numba.njit(**common, **options)(function)
+    # Only the parts of fastmath that leave NaN and infinity alone.
+    fastmath = {"contract", "arcp", "nsz"}
+    return numba.njit(error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True, **options)(
+        function
+    )
 
 
 def _compile(function: Function, **options: bool) -> Function:

@@ -1,6 +1,5 @@
 """Camera motion from the boxes alone."""
 
-from functools import cached_property
 from math import sqrt
 
 import numpy as np
@@ -11,7 +10,7 @@ from trackkit.arrays import Floats, Records
 from trackkit.component import Frame, Interlude
 from trackkit.geometry.boxes import box_at, centre_of, size_of
 from trackkit.geometry.matrix2 import Vector
-from trackkit.jit import Direct, allocating_kernel, inline, record
+from trackkit.jit import Direct, allocating_kernel, inline
 from trackkit.motion import planar
 from trackkit.motion.kalman import BOX_FILTER
 from trackkit.table import TrackTable
@@ -50,10 +49,6 @@ class BoxFlow(Interlude):
             tracks.data, frame.detections.data, column, state, self._settings, frame.dt, warp
         )
         return warp if found else None
-
-    @cached_property
-    def _settings(self) -> Records:
-        return record(**dict(self))
 
 
 @inline
@@ -122,7 +117,6 @@ def _estimate(
     dt: float,
     warp: Floats,
 ) -> bool:
-    boldness = settings[0].boldness
     clues, numbers = np.empty((len(tracks), 4, 3)), np.empty((3, 3))
     count, sizes = _gather(tracks, detections, column, clues)
     if count == 0 or dt == 0.0:
@@ -131,7 +125,7 @@ def _estimate(
     size = sizes / count
     units = size * size * dt, size * size * dt, dt
     for k in range(3):
-        priors[k] = state[k] * units[k] * (1.0 if k == ZOOM else boldness)
+        priors[k] = state[k] * units[k] * (1.0 if k == ZOOM else settings[0].boldness)
     x, y = _recentre(clues[:count])
     _fit(clues[:count], priors, motion, precision)
     for k in range(3 if count > 1 else 0):  # one object cannot tell its motion from the camera's

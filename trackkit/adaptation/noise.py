@@ -6,7 +6,6 @@ detector's jitter or a real drift, and their correlation over half a second says
 velocity changes faster than the filter allows.
 """
 
-from functools import cached_property
 from math import exp, log, sqrt
 from typing import Literal
 
@@ -17,7 +16,7 @@ from trackkit import columns as c
 from trackkit.arrays import Floats, Record, Records
 from trackkit.component import Frame
 from trackkit.geometry.boxes import box_at
-from trackkit.jit import Direct, inline, kernel, record
+from trackkit.jit import Direct, inline, kernel
 from trackkit.motion import planar
 from trackkit.motion.forms import XYWH
 from trackkit.motion.kalman import BOX_FILTER, Kalman, Noise
@@ -79,15 +78,10 @@ class AdaptiveKalman(Kalman):
             layout["_surprises"].start,
             memory[BOX_FILTER],
             memory["surprises"],
-            self._learning,
+            self._settings,
             frame.dt,
         )
         Kalman.update(self, tracks, frame)
-
-    @cached_property
-    def _learning(self) -> Records:
-        names = "learning_rate", "surprise", "echo", "individuality"
-        return record(**{name: getattr(self, name) for name in names})
 
 
 @inline

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from trackkit import columns as c
-from trackkit.arrays import Floats
+from trackkit.arrays import Floats, Records
 from trackkit.component import Component, Frame, Interlude
 from trackkit.geometry.boxes import box_at, size_of
 from trackkit.geometry.covering import ASKED, COVERED, OVERLAP, RANK, WIDTH, covering
@@ -26,7 +26,7 @@ class NoDuplicates(Interlude):
     min_score: float = 0.29  # fainter boxes are not looked at
 
     def intervene(self, tracks: TrackTable, frame: Frame) -> None:
-        _discount.call(frame.detections.data, self.max_iou, self.discount, self.min_score)
+        _discount.call(frame.detections.data, self._settings)
 
 
 class Coasting(Component):
@@ -41,38 +41,38 @@ class Coasting(Component):
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
         column = tracks.layout[BOX_FILTER].start
-        _coast.call(tracks.data, column, self.min_cover, self.max_spread, self.max_seconds)
+        _coast.call(tracks.data, column, self._settings)
 
 
 @Direct
 @allocating_kernel
-def _discount(detections: Floats, max_iou: float, discount: float, min_score: float) -> None:
+def _discount(detections: Floats, settings: Records) -> None:
+    rule = settings[0]
     answers = np.empty((len(detections), WIDTH))
     for k in range(len(detections)):
         match, score = detections[k, c.MATCH], detections[k, c.SCORE]
         answers[k, RANK] = inf if match >= 0 else score if match == c.FREE else nan
-        answers[k, ASKED] = match == c.FREE and detections[k, c.CONFIDENCE] >= min_score
+        answers[k, ASKED] = match == c.FREE and detections[k, c.CONFIDENCE] >= rule.min_score
     covering(detections, answers)
     for k in range(len(detections)):
-        detections[k, c.CONFIDENCE] -= discount * answers[k, COVERED]
-        if answers[k, OVERLAP] > max_iou:
+        detections[k, c.CONFIDENCE] -= rule.discount * answers[k, COVERED]
+        if answers[k, OVERLAP] > rule.max_iou:
             detections[k, c.MATCH] = c.UNUSABLE
 
 
 @Direct
 @allocating_kernel
-def _coast(
-    tracks: Floats, column: int, min_cover: float, max_spread: float, seconds: float
-) -> None:
+def _coast(tracks: Floats, column: int, settings: Records) -> None:
+    rule = settings[0]
     answers = np.empty((len(tracks), WIDTH))
     for k in range(len(tracks)):
         answers[k, RANK], answers[k, ASKED] = tracks[k, c.REPORTED], False
         if tracks[k, c.STATUS] == c.LOST and tracks[k, c.EVIDENCE] >= 0:
             width, height = size_of(box_at(tracks[k], c.X1))
             pp = planar.symmetric_at(tracks[k], column + planar.PP)
-            is_sure = pp[0] / width**2 + pp[3] / height**2 < max_spread**2
-            answers[k, ASKED] = is_sure and tracks[k, c.UNSEEN_SECONDS] <= seconds
+            is_sure = pp[0] / width**2 + pp[3] / height**2 < rule.max_spread**2
+            answers[k, ASKED] = is_sure and tracks[k, c.UNSEEN_SECONDS] <= rule.max_seconds
     covering(tracks, answers)
     for k in range(len(tracks)):
-        if answers[k, COVERED] >= min_cover:
+        if answers[k, COVERED] >= rule.min_cover:
             tracks[k, c.REPORTED] = 1

@@ -1,6 +1,5 @@
 """What a score means, for the detector at hand."""
 
-from functools import cached_property
 from math import log, nan, sqrt
 
 import numpy as np
@@ -10,7 +9,7 @@ from trackkit import columns as c
 from trackkit.arrays import Floats, Record, Records
 from trackkit.component import Component, Frame
 from trackkit.geometry.covering import ASKED, COVERED, RANK, WIDTH, covering
-from trackkit.jit import Direct, allocating_kernel, inline, kernel, record
+from trackkit.jit import Direct, allocating_kernel, inline, kernel
 from trackkit.table import Shapes, TrackTable
 
 # The memory: the largest score and strength seen, the tracked boxes' summed strength and
@@ -32,7 +31,7 @@ class ScoreScale(Component):
 
     uses_images = False
 
-    saturation: float = Field(default=0.885, gt=0, lt=1)  # how much more 0.99 says than 0.9
+    saturation: float = Field(default=0.9, gt=0, lt=1)  # how much more 0.99 says than 0.9
     common_share: float = Field(default=0.17, gt=0, le=1)  # of tracked boxes that score lower
     shadow: NonNegativeFloat = 1.4  # distrust of a doubtful box that lies under a better one
     doubt_noise: NonNegativeFloat = 16.0  # extra variance of a box with no confidence at all
@@ -52,10 +51,6 @@ class ScoreScale(Component):
     def update(self, tracks: TrackTable, frame: Frame) -> None:
         found, state = frame.detections, tracks.memory["score_scale"]
         _learn.call(tracks.data, found.data, found.layout["_strength"].start, state, frame.dt)
-
-    @cached_property
-    def _settings(self) -> Records:
-        return record(**dict(self))
 
 
 @inline

@@ -1,6 +1,5 @@
 """How quickly objects come and go, and where the view ends."""
 
-from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -10,7 +9,7 @@ from trackkit import columns as c
 from trackkit.arrays import Floats, Records
 from trackkit.component import Component, Frame
 from trackkit.geometry.boxes import box_at, centre_of, hull, put_box, touches
-from trackkit.jit import Direct, kernel, record
+from trackkit.jit import Direct, kernel
 from trackkit.table import Shapes, TrackTable
 
 # The memory: the box around every detection so far, then the arrivals, the seconds that objects
@@ -51,10 +50,6 @@ class Turnover(Component):
             frame.index,
             frame.dt,
         )
-
-    @cached_property
-    def _settings(self) -> Records:
-        return record(**dict(self))
 
 
 @Direct

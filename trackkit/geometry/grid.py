@@ -8,7 +8,7 @@ from trackkit.arrays import Floats, Ints
 from trackkit.geometry.boxes import Box, box_at, hull, put_box, size_of, touches
 from trackkit.jit import inline
 
-BOXES_PER_CELL = 3
+BOXES_PER_CELL, QUERIES_PER_CELL = 3, 2
 
 # Origin x and y, cells per unit in x and y, the largest width and height, cells on a side.
 Grid = tuple[float, float, float, float, float, float, int]
@@ -33,7 +33,13 @@ def build(boxes: Floats, queries: int, in_cells: Floats, order: Ints, starts: In
     Cell k then holds in_cells[starts[k]:starts[k + 1]], and `order` says which boxes those are.
     `starts` needs len(boxes) + 2 entries.
     """
-    side = max(1, int(sqrt(min(len(boxes) / BOXES_PER_CELL, queries))))
+    side = max(1, int(sqrt(min(len(boxes) / BOXES_PER_CELL, queries / QUERIES_PER_CELL))))
+    if side == 1:  # a plain list, which needs no measuring
+        starts[0], starts[1] = 0, len(boxes)
+        for k in range(len(boxes)):
+            order[k] = k
+            put_box(in_cells[k], 0, box_at(boxes[k], 0))
+        return 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, side
     span, widest, tallest = (inf, inf, -inf, -inf), 0.0, 0.0
     for row in boxes:
         box = box_at(row, 0)
