@@ -16,7 +16,7 @@ from trackkit.recipes import adaptive
 
 def variants(whole: Recipe) -> Iterator[tuple[str, Recipe]]:
     scale, turnover, coasting = whole.components
-    main, jerk, leap, flow, duplicates = whole.stages
+    main, *fallbacks, flow, duplicates = whole.stages
 
     def without(*steps) -> Recipe:
         return whole.replace(stages=[step for step in whole.stages if step not in steps])
@@ -36,7 +36,7 @@ def variants(whole: Recipe) -> Iterator[tuple[str, Recipe]]:
     yield "turnover's handicap", without_term(4)
     yield "sharpness", without_term(5)
     yield "score continuity", without_term(3)
-    yield "jerk and leap stages", without(jerk, leap)
+    yield "the three small stages", without(*fallbacks)
     yield "no duplicates", without(duplicates)
     yield "evidence", lifecycle(evidence=None, confirm_hits=2)
     yield "coasting", whole.replace(components=[scale, turnover])

@@ -129,3 +129,23 @@ def test_a_duplicate_box_is_suppressed():
 def test_parts_say_what_they_need():
     with pytest.raises(InputError, match="BoxFlow needs"):
         Tracker(MotionModel(), [Stage(IoU(), max_cost=0.5), BoxFlow()])
+
+
+@pytest.mark.parametrize(("seconds", "jitter"), [(10, 2), (30, 0.5), (30, 0)])
+@pytest.mark.parametrize("fps", [10, 25])
+@pytest.mark.parametrize("seed", range(3))
+def test_standing_then_walking_then_stopping(seconds, jitter, fps, seed):
+    time = np.arange(0, seconds + 6, 1 / fps)
+    speed = 100 * np.minimum(2 * (time - seconds), 2 * (seconds + 4 - time)).clip(0, 1)
+    noise = np.random.default_rng(seed).normal(0, jitter, (len(time), 6)) * [1, 1, 1, 1, 0, 0]
+    frames = (np.array([box(x) for x in speed.cumsum() / fps]) + noise)[:, None]
+    assert ids_over(create_tracker(fps=fps), frames) == [[1]] * len(time)
+
+
+def test_a_wild_score_in_the_first_frame_is_forgotten():
+    frames = [[box(), box(300), box(900, score=10)]] + [[box(), box(300)]] * 5
+    assert len(ids_over("adaptive", frames)[-1]) == 2
+
+
+def test_a_change_of_class_leaves_no_ghost():
+    assert ids_over("adaptive", [[box()]] * 50 + [[box(label=16)]] * 3)[-3:] == [[2]] * 3

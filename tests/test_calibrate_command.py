@@ -108,3 +108,17 @@ def test_a_lens_is_not_a_camera():
 def test_version_1_calibrations_still_open():
     camera = Camera.load(ROOT / "tests" / "stored" / "camera-1.toml")
     np.testing.assert_allclose(camera.to_ground([[320, 180]]), [[0, 4 * 3**0.5]], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["dist", "dist_coeff", "distCoeffs", "distortion_coefficients"])
+def test_distortion_is_found_under_any_of_its_names(tmp_path, name):
+    (tmp_path / "c.yml").write_text(f"{OPENCV}distortion_model: plumb_bob\n{name}: [-0.2, 0.1]\n")
+    assert read_lens("c.yml", (640, 360)).distortion == (-0.2, 0.1)
+
+
+def test_cam_para_is_not_taken_for_resized_frames(tmp_path):
+    (tmp_path / "cam_para.txt").write_text(
+        "RotationMatrices\n1 0 0\n0 0 -1\n0 1 0\nTranslationVectors\n0 1500 0\n"
+        "IntrinsicMatrix\n1000 0 960\n0 1000 540\n0 0 1\n"
+    )
+    assert read_camera("cam_para.txt", image_size=(1280, 720)).image_size == (1920, 1080)

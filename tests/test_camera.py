@@ -106,6 +106,7 @@ PIXELS = street().to_image(SQUARE)
         (lambda: Camera.from_points(PIXELS[:3], SQUARE[:3], SIZE), "at least 4"),
         (lambda: Camera.from_points(PIXELS, [[0, 0], [1, 1], [2, 2], [0, 5]], SIZE), "collinear"),
         (lambda: Camera.from_points(PIXELS, SQUARE[[0, 1, 3, 2]], SIZE), "swapped"),
+        (lambda: Camera.from_points(PIXELS, 1000 * SQUARE, SIZE), "are the units right"),
         (lambda: Camera.from_projection(np.ones((3, 4)), SIZE), "singular"),
         (lambda: Camera.from_projection(np.eye(3), SIZE), "3 x 4"),
         (lambda: Camera.from_pose(K, 2 * np.eye(3), TVEC, SIZE), "not a rotation"),

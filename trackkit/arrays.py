@@ -22,3 +22,10 @@ def as_floats(name: str, values: Any) -> Floats:
         return np.asarray(values).astype(np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of numbers: {error}") from None
+
+
+def as_boxes(xyxy: Any) -> Floats:
+    boxes = as_floats("xyxy", xyxy)
+    if boxes.size and boxes.shape[1:] != (4,):
+        raise InputError(f"xyxy must have the shape (N, 4), not {boxes.shape}.")
+    return boxes.reshape(-1, 4)

@@ -6,7 +6,7 @@ detector's jitter or a real drift, and their correlation over half a second says
 velocity changes faster than the filter allows.
 """
 
-from math import exp, log, sqrt
+from math import copysign, exp, log, sqrt
 from typing import Literal
 
 import numpy as np
@@ -47,6 +47,7 @@ LAST, RUNNING, RESTLESSNESS, SHARPNESS = 0, 4, 8, 9
 # Rows of the memory: four statistics of this frame for each coordinate, and the samples so far.
 SIZE, ECHO, TREND, SPEED, SAMPLES = range(5)
 RUNNING_SECONDS = 0.5
+MANOEUVRE, MANOEUVRE_SECONDS = 2.5, 0.25  # a running surprise, and how fast it is made good
 ECHO_WEIGHT, TREND_WEIGHT = 0.35, 0.9  # in the learning rule, beside the size's 1
 
 
@@ -93,6 +94,13 @@ def _allow_speed(state: Floats, axis: int, residual: float, seconds: float) -> N
 
 
 @inline
+def _is_manoeuvre(z: float, running: float, last: float) -> bool:
+    """Whether a track keeps running ahead of the filter: it has set off, stopped or turned."""
+    way = copysign(1.0, z)
+    return (abs(z) > 1.5 and running * way > MANOEUVRE) or (abs(z) > 3.0 and last * way > 1.0)
+
+
+@inline
 def _observe(
     track: Floats, detection: Floats, column: int, own: Floats, sums: Floats, keep: float
 ) -> tuple[float, bool]:
@@ -110,6 +118,9 @@ def _observe(
             total += min(z * z, 9.0)
             if track[c.HITS] == 2 and which == 0 and abs(z) > 4.0 and track[c.UNSEEN_SECONDS] > 0:
                 _allow_speed(state, axis, residual, track[c.UNSEEN_SECONDS])
+            elif which == 0 and _is_manoeuvre(z, own[RUNNING + k], own[LAST + k]):
+                state[planar.VV + 2 * axis] += (1.0 - keep) * (residual / MANOEUVRE_SECONDS) ** 2
+                state[planar.PP + 2 * axis] += (1.0 - keep) * residual**2
             z = min(max(z, -2.0), 2.0)
             if counts:
                 size = track[column + planar.SIZE + axis]
@@ -138,14 +149,8 @@ def _adjust(levels: Floats, sums: Floats, count: int, aims: Record, dt: float) -
         size, echo = sums[SIZE, k] / count - aims.surprise, sums[ECHO, k] / count - aims.echo
         _nudge(levels, MEASUREMENT, k, gain * (size - ECHO_WEIGHT * echo), 0.003, 0.3)
         _nudge(levels, POSITION, k, gain * (size + ECHO_WEIGHT * echo), 0.01, 1.4)
-        _nudge(
-            levels,
-            VELOCITY,
-            k,
-            gain * (2 * size + TREND_WEIGHT * sums[TREND, k] / count),
-            0.01,
-            5.0,
-        )
+        trend = TREND_WEIGHT * sums[TREND, k] / count
+        _nudge(levels, VELOCITY, k, gain * (2 * size + trend), 0.02, 5.0)
         levels[INITIAL_POSITION, k] = levels[MEASUREMENT, k]
         variance = levels[INITIAL_VELOCITY, k] ** 2
         variance += 0.3 * gain * (0.55 * sums[SPEED, k] / count - variance)

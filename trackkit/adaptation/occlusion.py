@@ -15,6 +15,8 @@ from trackkit.motion import planar
 from trackkit.motion.kalman import BOX_FILTER
 from trackkit.table import TrackTable
 
+SAME_OBJECT = 0.85  # IoU; a box this alike is not in front of a lost one, but has replaced it
+
 
 class NoDuplicates(Interlude):
     """After the stages, it keeps a spare box on a matched or better one from starting a track."""
@@ -74,5 +76,5 @@ def _coast(tracks: Floats, column: int, settings: Records) -> None:
             answers[k, ASKED] = is_sure and tracks[k, c.UNSEEN_SECONDS] <= rule.max_seconds
     covering(tracks, answers)
     for k in range(len(tracks)):
-        if answers[k, COVERED] >= rule.min_cover:
+        if answers[k, COVERED] >= rule.min_cover and answers[k, OVERLAP] < SAME_OBJECT:
             tracks[k, c.REPORTED] = 1

@@ -17,6 +17,7 @@ from trackkit.table import Shapes, TrackTable
 CEILING, STRONGEST, TOTAL, WEIGHT, HISTOGRAM = range(5)
 BINS, BINS_PER_UNIT = 64, 32.0  # over the square root of the strength
 FAINT = 0.1  # a confidence too low for a shadow to matter
+SETTLED_WEIGHT = 2.0  # until then, each frame sets the ceiling afresh
 MAX_WEIGHT = 2000.0  # past it, the old evidence is halved
 PRIOR_WEIGHT = 0.35  # until boxes are tracked, real ones are taken to be nearly the strongest
 PRIOR_MEAN, PRIOR_FLOOR = 0.85, 0.7  # as fractions of the strongest
@@ -41,6 +42,7 @@ class ScoreScale(Component):
 
     def memory(self) -> dict[str, Floats]:
         state = np.zeros(HISTOGRAM + BINS)
+        state[CEILING] = 1.0
         state[STRONGEST] = 0.7  # so that a stream of only faint boxes starts nothing
         return {"score_scale": state}
 
@@ -65,9 +67,11 @@ def _measure(detections: Floats, column: int, state: Floats, scale: Record, dt: 
     for detection in detections:
         if detection[c.MATCH] == c.FREE:
             best = max(best, detection[c.SCORE])
-    if state[WEIGHT] > 0.0:  # from here on, one wild score must not reset the scale
-        best = min(best, 1.2 * state[CEILING])
-    state[CEILING] = max(1.0, best, state[CEILING] * (1.0 - dt / 600.0))
+    if best > 0.0 and state[WEIGHT] < SETTLED_WEIGHT:
+        state[CEILING] = max(1.0, best)
+    elif best > 0.0:  # one wild score must not reset the scale
+        fading = 1.0 - min(dt, 1.0) / 600.0
+        state[CEILING] = max(1.0, min(best, 1.2 * state[CEILING]), state[CEILING] * fading)
     for detection in detections:
         if detection[c.MATCH] == c.FREE:
             share = min(max(detection[c.SCORE] / state[CEILING], 0.0), 1.0)

@@ -44,7 +44,7 @@ def ground(
     pairs: Annotated[Path, Argument(help="Rows of pixel x, pixel y, ground x, ground y.")],
     out: Out,
     frame: Annotated[Path, Option(metavar="SOURCE", help="An image or video of the view.")],
-    units: Annotated[str, Option(help=f"Of the ground points: {UNITS}")] = "m",
+    units: Annotated[str, Option(help=f"Of the ground points: {UNITS}")],
     lens: Annotated[Path | None, Option(metavar="FILE", help="To remove distortion.")] = None,
 ) -> None:
     """The ground, from four or more measured points."""
@@ -146,7 +146,11 @@ def convert(
 def _describe(camera: Any) -> str:
     if not camera.knows_heights:
         return "It knows the ground only."
-    return f"The camera is {abs(camera.position[2]):.2f} m up, tilted {camera.tilt:.1f} degrees."
+    lens = "with" if camera.lens and any(camera.lens.distortion) else "without"
+    height = abs(camera.position[2])
+    doubt = " That is very high: check the units." if height > 100 else ""
+    place = f"The camera is {height:.2f} m up, tilted {camera.tilt:.1f} degrees"
+    return f"{place}, {lens} lens distortion.{doubt}"
 
 
 def _pair(option: str, text: str) -> tuple[int, int]:

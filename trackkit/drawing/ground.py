@@ -12,7 +12,7 @@ from trackkit.tracks import Tracks
 
 GRID, X_AXIS, Y_AXIS = (0, 230, 230), (60, 60, 255), (60, 220, 60)
 FLOOR, IN_VIEW, RULING = (30, 30, 30), (55, 55, 55), (80, 80, 80)
-MAX_LINES = 60
+MAX_LINES = 150
 MAX_FORESHORTENING = 6.0  # how many times the nearest ground's scale is still worth showing
 
 

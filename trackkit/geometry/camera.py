@@ -16,6 +16,7 @@ from trackkit.jit import record
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 MIN_HEIGHT, MAX_HEIGHT = 0.05, 1000.0  # metres; outside these, the units are wrong
+MIN_EXTENT, MAX_EXTENT = 0.1, 1000.0  # likewise, of a set of ground points
 MAX_MISFIT = 0.03  # of the image's diagonal, for a point pair
 MAX_DISAGREEMENT = 1.0  # metres RMS, between two cameras' shared points
 HORIZON_MARGIN = 0.002  # of the image's height; nearer the horizon, a foot could be anywhere
@@ -133,6 +134,9 @@ class Camera(Calibration):
         if not np.isfinite([ideal, places]).all():
             raise InputError("Point pairs must be finite, and within what the lens can see.")
         homography = fit_homography(places * in_metres(units), ideal)
+        extent = np.ptp(places * in_metres(units), axis=0).max()
+        if not MIN_EXTENT <= extent <= MAX_EXTENT:
+            raise InputError(f"The ground points span {extent:.4g} m; are the units right?")
         camera = cls(homography, image_size=image_size, lens=lens)
         misses = np.linalg.norm(camera.to_image(places * in_metres(units)) - seen, axis=1)
         if not misses.max() <= MAX_MISFIT * np.hypot(*camera.image_size):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Floats, as_floats
+from trackkit.arrays import Floats, as_boxes
 from trackkit.errors import InputError
 from trackkit.geometry.camera import Camera, looking_down
 from trackkit.geometry.lens import Lens
@@ -46,7 +46,7 @@ def self_calibrate(
     if not stature > 0:
         raise InputError(f"The stature must be a positive number of metres, not {stature}.")
     lens = Lens.from_fov(fov, image_size)
-    boxes = _whole_people(as_floats("xyxy", xyxy).reshape(-1, 4), image_size)
+    boxes = _whole_people(as_boxes(xyxy), image_size)
     to_rays = np.linalg.inv(lens.matrix).T
     feet = np.column_stack([(boxes[:, 0] + boxes[:, 2]) / 2, boxes[:, 3], np.ones(len(boxes))])
     feet, heads = feet @ to_rays, boxes[:, 1] * to_rays[1, 1] + to_rays[2, 1]

@@ -19,13 +19,14 @@ Size = tuple[int, int]
 
 # What OpenCV's samples, ROS and the data sets call each thing, in lower case.
 _OPENCV_NAMES = {
-    "matrix": ("camera_matrix", "cameramatrix", "k", "m"),
-    "distortion": ("distortion_coefficients", "dist_coeffs", "distcoeffs", "d"),
-    "rotation": ("rvec", "r"),
-    "translation": ("tvec", "t"),
-    "width": ("image_width",),
-    "height": ("image_height",),
+    "matrix": r"camera_?matrix|mtx|k|m",
+    "distortion": r"dist(?!.*model).*|d",
+    "rotation": r"rvec|r",
+    "translation": r"tvec|t",
+    "width": r"image_?width",
+    "height": r"image_?height",
 }
+OFF_CENTRE = 0.1  # a principal point further off than this belongs to another image size
 _CAM_PARA_BLOCKS = {"rotationmatrices": 9, "translationvectors": 3, "intrinsicmatrix": 9}
 
 
@@ -45,16 +46,21 @@ def read_camera(
         image_size: width and height that the calibration is for, where the file does not say.
     """
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    is_opencv = re.search(r"<opencv_storage|%YAML", text, re.IGNORECASE)
+    if more and not is_opencv:
+        raise InputError(f"{path} is not an OpenCV file, so it cannot be joined with {more[0]}.")
+    if not text.strip():
+        raise InputError(f"{path} is empty.")
     if Path(path).suffix.lower() == ".toml":
         return Camera.load(path)
-    if not re.search(r"<Camera\b|<opencv_storage|%YAML|RotationMatrices", text, re.IGNORECASE):
+    if not (is_opencv or re.search(r"<Camera\b|(?i:RotationMatrices)", text)):
         projection = read_numbers(path, 4, "a 3 x 4 projection matrix").values
     try:
         if re.search(r"<Camera\b", text):
             return _tsai(text, units or "mm")
         if "rotationmatrices" in text.lower():
             return _cam_para(text, units or "mm", image_size)
-        if re.search(r"<opencv_storage|%YAML", text, re.IGNORECASE):
+        if is_opencv:
             return _opencv([path, *more], units, image_size)
         return Camera.from_projection(projection, _size(image_size), units=_units(units))
     except InputError as error:
@@ -111,7 +117,10 @@ def _cam_para(text: str, units: str, image_size: Size | None) -> Camera:
             ) from None
     rotation, translation, matrix = blocks
     centred = round(2 * matrix[0, 2]), round(2 * matrix[1, 2])  # the format's convention
-    return Camera.from_pose(matrix, rotation, translation, image_size or centred, units=units)
+    fits = image_size is not None and np.allclose(image_size, centred, rtol=OFF_CENTRE)
+    return Camera.from_pose(
+        matrix, rotation, translation, image_size if fits else centred, units=units
+    )
 
 
 def _opencv(paths: list[PathLike], units: str | None, image_size: Size | None) -> Camera:
@@ -137,10 +146,10 @@ def _opencv_values(paths: list[PathLike]) -> dict[str, Any]:
         text = Path(path).read_text(encoding="utf-8-sig", errors="replace").strip() + "\n"
         try:
             storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
-            names = {name.lower(): name for name in storage.root().keys()}  # noqa: SIM118
-            for meaning, candidates in _OPENCV_NAMES.items():
-                if name := next((names[each] for each in candidates if each in names), None):
-                    values[meaning] = _node_value(storage.getNode(name))
+            for name in storage.root().keys():  # noqa: SIM118
+                for meaning, pattern in _OPENCV_NAMES.items():
+                    if re.fullmatch(pattern, name.lower()):
+                        values[meaning] = _node_value(storage.getNode(name))
         except (cv2.error, SystemError):
             raise InputError(f"{Path(path).name} is not a whole OpenCV XML or YAML file.") from None
     return values

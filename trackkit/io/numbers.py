@@ -18,7 +18,7 @@ _NUMBER = re.compile(
     r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII
 )
 _WORD = re.compile(r'[^\s,;|"]+')
-_COMMENT = re.compile(r"\s*#(?!N/A|\w+[!?])")  # but not a spreadsheet's #N/A or #REF!
+_COMMENT = re.compile(r"\s*#(?!N/A|[\w/]+[!?])")  # but not a spreadsheet's #N/A or #REF!
 _PADDING = ' \t,;|"'
 
 

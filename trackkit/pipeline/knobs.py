@@ -8,6 +8,7 @@ from trackkit.part import Part
 
 AnyPart = TypeVar("AnyPart", bound=Part)
 SPREAD = 2.0  # a setting may go this many times lower or higher
+_FACTS = {"fov", "stature"}  # they set the metres, which HOTA cannot check
 _THRESHOLDS = {"min_score", "below_score"}
 
 
@@ -49,7 +50,7 @@ def _knobs_in(part: Part) -> Iterator[Knob]:
 
 
 def _knob(part: Part, setting: str, value: Any) -> Knob | None:
-    if not setting or not isinstance(value, float) or value <= 0:
+    if not setting or setting in _FACTS or not isinstance(value, float) or value <= 0:
         return None
     low, high = value / SPREAD, value * SPREAD
     for bound in type(part).model_fields[setting].metadata:

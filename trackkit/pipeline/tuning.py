@@ -61,6 +61,8 @@ def tune(
     if trials < 1 or not 0 < hold_out < 1:
         raise InputError("Tuning needs at least one trial, and a hold_out between 0 and 1.")
     original = create_tracker(tracker).recipe
+    if original.motion.on_ground:
+        raise InputError("Tuning works on boxes, and this recipe takes ground points.")
     train, test = _split(_read_clips(sequences, detections, benchmark), hold_out, seed)
     best = _search(original, train, trials, seed, progress)
     splits = (

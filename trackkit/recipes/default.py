@@ -31,8 +31,9 @@ def adaptive(*, max_lost_seconds: float = 3.0) -> Recipe:
         + TrackColumn("handicap")
         + 0.07 * TrackColumn("sharpness")
     )
-    # What no motion model expects: a jerk after a calm, and a new object that is fast.
+    # What no motion model expects: a jerk after a calm, a start from rest, a fast newcomer.
     jerk = IoU() + 0.2 * Doubt()
+    start = IoU(box="last_seen") + 0.2 * Doubt()
     leap = CentreDistance(relative=True) + 4 * SizeChange()
     return Recipe(
         motion=AdaptiveKalman(),
@@ -40,6 +41,7 @@ def adaptive(*, max_lost_seconds: float = 3.0) -> Recipe:
         stages=[
             Stage(cost, min_score=0.1, max_cost=12.7),
             Stage(jerk, tracks="recent", max_cost=0.5),
+            Stage(start, tracks="active", min_score=0.8, max_cost=0.6),
             Stage(leap, tracks="new", min_score=0.8, max_cost=4),
             BoxFlow(),
             NoDuplicates(),
