@@ -60,7 +60,7 @@ class AdaptiveKalman(Kalman):
     form: Literal["xywh"] = Field(default="xywh", kw_only=False)
     noise: Noise = FIRST_GUESS
     learning_rate: NonNegativeFloat = 3.0
-    surprise: PositiveFloat = 0.46  # the mean squared surprise to aim for; outliers are cut at 2
+    surprise: PositiveFloat = 0.44  # the mean squared surprise to aim for; outliers are cut at 2
     echo: float = 0.31  # the product of successive surprises to aim for: detectors repeat errors
     individuality: float = Field(default=0.55, ge=0, le=1)  # how far a track's own noise may differ
 

@@ -34,7 +34,7 @@ class ScoreScale(Component):
 
     saturation: float = Field(default=0.9, gt=0, lt=1)  # how much more 0.99 says than 0.9
     common_share: float = Field(default=0.17, gt=0, le=1)  # of tracked boxes that score lower
-    shadow: NonNegativeFloat = 1.4  # distrust of a doubtful box that lies under a better one
+    shadow: NonNegativeFloat = 1.5  # distrust of a doubtful box that lies under a better one
     doubt_noise: NonNegativeFloat = 16.0  # extra variance of a box with no confidence at all
 
     def detection_columns(self) -> Shapes:

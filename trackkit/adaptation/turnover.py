@@ -28,7 +28,7 @@ class Turnover(Component):
 
     uses_images = False
 
-    tentative: NonNegativeFloat = 2.5  # the handicap of an unconfirmed track
+    tentative: NonNegativeFloat = 3.0  # the handicap of an unconfirmed track
     departure: NonNegativeFloat = 22.0  # for each time that it could have been replaced while lost
     patience: NonNegativeFloat = 1.7  # taken off for each second lost, as its prediction blurs
 

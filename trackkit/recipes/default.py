@@ -25,11 +25,11 @@ def adaptive(*, max_lost_seconds: float = 3.0) -> Recipe:
     """One configuration for every detector, frame rate and scene: it learns them as it goes."""
     cost = (
         Likelihood()
-        + 2.3 * IoU()
+        + 2.4 * IoU()
         + 6.0 * Doubt()
         + 1.2 * ScoreDifference()
         + TrackColumn("handicap")
-        + 0.07 * TrackColumn("sharpness")
+        + 0.089 * TrackColumn("sharpness")
     )
     # What no motion model expects: a jerk after a calm, a start from rest, a fast newcomer.
     jerk = IoU() + 0.2 * Doubt()
