@@ -53,10 +53,10 @@ def main() -> None:
     def hota(recipe: Recipe) -> np.ndarray:
         return np.array([ours(recipe).score(clips)["HOTA"] for clips in suites.values()])
 
-    whole = hota(adaptive())
+    whole = hota(adaptive(signatures=False))
     print_header("without", *suites, "mean")
     print_row("nothing (HOTA)", *(f"{value:.1f}" for value in [*whole, whole.mean()]))
-    for name, recipe in variants(adaptive()):
+    for name, recipe in variants(adaptive(signatures=False)):
         change = hota(recipe) - whole
         print_row(name, *(f"{value:+.1f}" for value in [*change, change.mean()]))
 

@@ -71,7 +71,7 @@ def variants() -> Iterator[tuple[str, Recipe]]:
     other = {"sparse": "dense", "dense": "sparse"}[RegionDensity().strict_where]
     yield f"threshold strict where {other}", changed(whole, RegionDensity, strict_where=other)
     yield "without the density's gain", changed(whole, RegionDensity, crowd_noise=0)
-    ours = adaptive()
+    ours = adaptive(signatures=False)
     yield "adaptive", ours
     main = ours.stages[0].replace(cost=ours.stages[0].cost + 2 * Footprints())
     yield "+ standardized boxes", ours.replace(stages=[main, *ours.stages[1:]])

@@ -27,7 +27,7 @@ def data():
 def extra():
     def load(module):
         if not find_spec(module.partition(".")[0]):
-            unavailable(f'needs {module}: pip install ".[test]"')
+            unavailable(f'needs {module}: pip install ".[test,torch]"')
         return import_module(module)
 
     return load

@@ -29,3 +29,9 @@ def as_boxes(xyxy: Any) -> Floats:
     if boxes.size and boxes.shape[1:] != (4,):
         raise InputError(f"xyxy must have the shape (N, 4), not {boxes.shape}.")
     return boxes.reshape(-1, 4)
+
+
+def check_image(image: Any) -> None:
+    is_pixels = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.size > 0
+    if not (is_pixels and (image.ndim == 2 or image.shape[2:] == (3,))):
+        raise InputError("image must be a uint8 array of height x width x 3 (BGR), or grey.")

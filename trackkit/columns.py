@@ -29,6 +29,7 @@ STREAK = 21  # detections since the last miss
 VOTES = 22  # the lead of CLASS over the other classes seen
 EVIDENCE = 23  # that the object is real
 REPORTED = 24
+EXTRA_SECONDS = 25  # that it may stay lost, beyond the lifecycle's limit
 
 TENTATIVE, ACTIVE, LOST, ENDED = 0, 1, 2, 3
 
@@ -69,6 +70,7 @@ TRACK_COLUMNS: Layout = RESULT_COLUMNS | {
     "streak": Column(STREAK),
     "votes": Column(VOTES),
     "evidence": Column(EVIDENCE),
+    "extra_seconds": Column(EXTRA_SECONDS),
     "reported": Column(REPORTED),
 }
 DETECTION_COLUMNS: Layout = _SHARED | {

@@ -30,6 +30,7 @@ class Component(Part):
     """
 
     uses_images: ClassVar[bool] = True  # if no part does, a pipeline need not decode the video
+    needs_sight: ClassVar[bool] = False  # it is idle in frames with no image and no embeddings
     requires: ClassVar[tuple[str, ...]] = ()  # track columns that other parts must own
 
     def columns(self) -> Shapes:

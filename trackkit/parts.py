@@ -4,8 +4,10 @@ from trackkit.adaptation.camera import BoxFlow
 from trackkit.adaptation.noise import AdaptiveKalman
 from trackkit.adaptation.occlusion import Coasting, NoDuplicates
 from trackkit.adaptation.scores import ScoreScale
+from trackkit.adaptation.trust import AppearanceTrust
 from trackkit.adaptation.turnover import Turnover
 from trackkit.appearance.memory import Appearance
+from trackkit.appearance.signatures import Signatures
 from trackkit.association.cost import Cost, Function, Gate, Minimum, Sum, Weighted
 from trackkit.association.stage import Stage
 from trackkit.association.terms import (
@@ -18,6 +20,7 @@ from trackkit.association.terms import (
     IoU,
     Likelihood,
     Mahalanobis,
+    Resemblance,
     ScoreDifference,
     SizeChange,
     TrackColumn,
@@ -35,6 +38,7 @@ from trackkit.table import Table, TrackStatus, TrackTable
 __all__ = [
     "AdaptiveKalman",
     "Appearance",
+    "AppearanceTrust",
     "BoxFlow",
     "CentreDistance",
     "Coasting",
@@ -63,8 +67,10 @@ __all__ = [
     "Noise",
     "OpticalFlow",
     "RegionDensity",
+    "Resemblance",
     "ScoreDifference",
     "ScoreScale",
+    "Signatures",
     "SizeChange",
     "Stage",
     "Sum",

@@ -1,1 +1,5 @@
 """What objects look like."""
+
+from trackkit.appearance.signatures import hsv_signatures
+
+__all__ = ["hsv_signatures"]

@@ -1,6 +1,6 @@
 """What each track remembers of its embeddings."""
 
-from math import sqrt
+from math import nan, sqrt
 
 from pydantic import Field
 
@@ -8,7 +8,7 @@ from trackkit import columns as c
 from trackkit.arrays import Floats
 from trackkit.component import Component, Frame
 from trackkit.errors import InputError
-from trackkit.jit import kernel
+from trackkit.jit import inline, kernel
 from trackkit.table import TrackTable
 
 GALLERY, GALLERY_WRITES = "_gallery", "_gallery_writes"
@@ -20,6 +20,7 @@ class Appearance(Component):
     A track keeps its last `gallery` unit embeddings, each blended with the one before.
     """
 
+    needs_sight = True
     uses_images = False
 
     gallery: int = Field(default=1, ge=1, le=1000)
@@ -42,6 +43,27 @@ class Appearance(Component):
         column, (slots, _) = tracks.layout[GALLERY]
         counter = tracks.layout[GALLERY_WRITES].start
         _remember(tracks.data, embeddings, counter, column, slots, self.momentum)
+
+
+@inline
+def nearest_distance(track: Floats, gallery: tuple[int, int, int], embedding: Floats) -> float:
+    """Cosine distance to the nearest that the track remembers; NaN if either has none.
+
+    `gallery` is the column, the number of slots and their length. Its counter sits just before it.
+    """
+    column, slots, length = gallery
+    filled = min(int(track[column - 1]), slots)
+    if filled <= 0 or len(embedding) != length:
+        return nan
+    best, energy = -1.0, 0.0
+    for slot in range(filled):
+        remembered = track[column + slot * length :]
+        similarity = 0.0
+        for k in range(length):
+            similarity += remembered[k] * embedding[k]
+            energy += embedding[k] * embedding[k]
+        best = max(best, similarity)
+    return max(1.0 - best, 0.0) if energy > 0.0 else nan
 
 
 @kernel

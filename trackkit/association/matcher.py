@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackkit import columns as c
+from trackkit.appearance.memory import GALLERY
 from trackkit.arrays import Floats, Ints, Records
 from trackkit.association import matching
 from trackkit.association.cost import Context, Function, as_cost
@@ -50,6 +51,7 @@ def matchers(
         has_function = any(isinstance(part, Function) for part in as_cost(stage.cost).walk())
         return solver == "optimal" and not (stage.cascade or has_function)
 
+    stages = [stage for stage in stages if GALLERY in track_layout or not stage.needs_embeddings]
     for compiled, run in groupby(stages, is_compiled):
         for group in [list(run)] if compiled else [[stage] for stage in run]:
             context = Context(track_layout, detection_layout, components)

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from trackkit import columns as c
+from trackkit.adaptation.trust import CLOSEST, MIDPOINT, SLOPE
+from trackkit.appearance.memory import nearest_distance
 from trackkit.arrays import Floats, Record, Records
 from trackkit.geometry.boxes import (
     area_of,
@@ -30,7 +32,7 @@ from trackkit.motion.kalman_kernels import USUAL_SPREAD, filter_at, measure
 from trackkit.motion.planar import vector_at
 
 IOU, CENTRE_DISTANCE, GROUND_DISTANCE, MAHALANOBIS, LIKELIHOOD, HEADING, SIZE_CHANGE = range(7)
-SCORE_DIFFERENCE, DOUBT, TRACK_COLUMN, COSINE, FOOTPRINTS, FUNCTION = range(7, 13)
+SCORE_DIFFERENCE, DOUBT, TRACK_COLUMN, COSINE, RESEMBLANCE, FOOTPRINTS, FUNCTION = range(7, 14)
 SCALE, ADD, MINIMUM, GATE = range(100, 104)
 
 TOLERANCE = 1e-9  # so that a value equal to its limit passes in spite of rounding
@@ -44,6 +46,7 @@ _INSTRUCTION = np.dtype(
         ("buffer", np.float64),
         ("column", np.int64),  # of the track's box or state; for FUNCTION, which matrix
         ("count", np.int64),  # of filters, frames or gallery slots
+        ("trust", np.int64),
         ("sight", np.int64),  # columns of the detection
         ("density", np.int64),
         ("length", np.int64),  # of an embedding
@@ -54,6 +57,7 @@ _INSTRUCTION = np.dtype(
         ("by_score", np.bool),
         ("by_height", np.bool),
         ("generalized", np.bool),
+        ("required", np.bool),
         ("relative", np.bool),
     ],
     align=True,
@@ -67,13 +71,19 @@ def instruction(op: int, **operands: Any) -> Records:
     return step
 
 
+def _is_silent(step: Records) -> bool:
+    return bool(step["op"] in (COSINE, RESEMBLANCE) and step["count"] == 0 and not step["required"])
+
+
 def finished(steps: list[Records]) -> list[Records]:
     """A whole cost's steps, with weights and plain additions folded into the step before."""
     decides = all(step["op"] != MINIMUM for step in steps)  # a minimum can undo a forbidding term
     folded: list[Records] = []
     for step in steps:
         is_open = bool(folded) and not folded[-1]["adds"]
-        if step["op"] == SCALE and is_open:
+        if step["op"] == ADD and is_open and _is_silent(folded[-1]):
+            folded.pop()
+        elif step["op"] == SCALE and is_open:
             folded[-1]["scale"] *= step["value"]
         elif step["op"] == ADD and is_open and folded[-1]["op"] < SCALE:
             folded[-1]["adds"] = True
@@ -189,21 +199,13 @@ def _heading(step: Record, track: Floats, detection: Floats) -> float:
 
 
 @inline
-def _cosine(step: Record, track: Floats, embedding: Floats) -> float:
-    # The gallery's write counter sits just before it. Unwritten slots are not compared.
-    filled = min(int(track[step.column - 1]), step.count)
-    length = len(embedding)
-    if filled <= 0 or length != step.length:
-        return nan
-    best, energy = -1.0, 0.0
-    for slot in range(filled):
-        remembered = track[step.column + slot * length :]
-        similarity = 0.0
-        for k in range(length):
-            similarity += remembered[k] * embedding[k]
-            energy += embedding[k] * embedding[k]
-        best = max(best, similarity)
-    return max(1.0 - best, 0.0) if energy > 0.0 else nan
+def _appearance(step: Record, track: Floats, embedding: Floats) -> float:
+    distance = nearest_distance(track, (step.column, step.count, step.length), embedding)
+    if step.op == COSINE or isnan(distance):
+        return inf if step.required and isnan(distance) else distance
+    trust = track[step.trust :]
+    odds = trust[SLOPE] * (log(distance + CLOSEST) - trust[MIDPOINT])
+    return float(min(max(odds, -step.weight), step.value))
 
 
 @inline
@@ -230,7 +232,7 @@ def _term(step: Record, track: Floats, detection: Floats, embedding: Floats) -> 
         return _heading(step, track, detection)
     if step.op == SCORE_DIFFERENCE:
         return float(abs(track[c.CONFIDENCE] - detection[c.CONFIDENCE]))
-    return _cosine(step, track, embedding)
+    return _appearance(step, track, embedding)
 
 
 @inline

@@ -29,6 +29,7 @@ class Stage(Part):
     tracks: Literal["all", "confirmed", "recent", "new", "tentative", "active", "lost"] = "all"
     min_score: Threshold | None = None
     below_score: Threshold | None = None
+    needs_embeddings: bool = False  # it is left out until the tracker has seen some
     cascade: bool = False  # tracks choose in rounds, the most recently seen first
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from trackkit import columns as c
+from trackkit.adaptation.trust import TRUST, AppearanceTrust
 from trackkit.appearance.memory import GALLERY, Appearance
 from trackkit.arrays import Records
 from trackkit.association import program
@@ -220,11 +221,38 @@ class Cosine(Cost):
     """
 
     def instructions(self, context: Context) -> Iterator[Records]:
-        if GALLERY in context.layout:
-            start, (slots, length) = context.layout[GALLERY]
-            yield instruction(program.COSINE, column=start, count=slots, length=length)
-        else:  # no embeddings so far
-            yield instruction(program.COSINE, column=1, count=0)
+        yield instruction(program.COSINE, **_gallery(context))
 
     def needs(self) -> Iterator[Component]:
         yield Appearance()
+
+
+class Resemblance(Cost):
+    """The log odds, by appearance alone, that a detection is someone else; negative if alike.
+
+    The odds are learnt from the stream, for whatever kind of embedding it has. Like `Cosine`,
+    it has no opinion on a pair that lacks one.
+    """
+
+    reward: NonNegativeFloat = 10.0  # the lowest it goes is minus this
+    penalty: NonNegativeFloat = 20.0  # the highest
+    required: bool = False  # forbid the pairs that lack an embedding
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        bounds = {"weight": self.reward, "value": self.penalty, "required": self.required}
+        trust = context.layout[TRUST].start
+        yield instruction(program.RESEMBLANCE, trust=trust, **bounds, **_gallery(context))
+
+    def lowest(self) -> float:
+        return -self.reward
+
+    def needs(self) -> Iterator[Component]:
+        yield from (
+            AppearanceTrust(),
+            Appearance(momentum=0.94),
+        )  # in this order: compare, then remember
+
+
+def _gallery(context: Context) -> dict[str, int]:
+    start, (slots, length) = context.layout.get(GALLERY, (1, (0, 0)))  # none before any embedding
+    return {"column": start, "count": slots, "length": length}

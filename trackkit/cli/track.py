@@ -44,6 +44,7 @@ def command(
     optical_flow: Annotated[
         bool | None, Option(help="Add or remove camera-motion compensation from the images.")
     ] = None,
+    reid: Annotated[Path | None, _file("An ONNX ReID model, in place of colours.")] = None,
     camera: Annotated[Path | None, _file("A calibration: adds metres and a top-down view.")] = None,
     warps: Annotated[Path | None, _file("Known camera motion, one affine a frame.")] = None,
     fps: Annotated[float | None, Option(help="Overrides the source's frame rate.")] = None,
@@ -63,6 +64,7 @@ def command(
             class_groups=[names.split(",") for names in group or []],
             tracker=tracker,
             tracker_options={"optical_flow": optical_flow} | dict(map(_setting, settings or [])),
+            reid=reid,
             camera=camera,
             warps=warps,
             fps=fps,

@@ -5,12 +5,21 @@ from typing import Any
 
 from trackkit.arrays import Image
 from trackkit.detectors.background import MotionDetector
+from trackkit.detectors.reid import Reid
 from trackkit.detectors.yolov8 import Yolov8
 from trackkit.detectors.yolox import Yolox
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 
-__all__ = ["Detector", "MotionDetector", "Yolov8", "Yolox", "class_ids_of", "create_detector"]
+__all__ = [
+    "Detector",
+    "MotionDetector",
+    "Reid",
+    "Yolov8",
+    "Yolox",
+    "class_ids_of",
+    "create_detector",
+]
 
 Detector = Callable[[Image], Any]
 _NETWORKS: dict[str, Callable[[PathLike], Detector]] = {"yolox": Yolox, "yolov8": Yolov8}

@@ -18,7 +18,7 @@ STRIDES = (8, 16, 32)
 class OnnxModel:
     """A network with one image input, run by ONNX Runtime."""
 
-    def __init__(self, weights: PathLike, default_side: int = 640) -> None:
+    def __init__(self, weights: PathLike, default_size: tuple[int, int] = (640, 640)) -> None:
         runtime = import_extra("onnxruntime", extra="onnx")
         if not Path(weights).is_file():
             raise InputError(f"The weights file {weights} does not exist.")
@@ -38,8 +38,9 @@ class OnnxModel:
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self._weights, self._input = weights, image.name
         self._dtype = np.float16 if "16" in image.type else np.float32
-        self.height, self.width = (
-            n if isinstance(n, int) else default_side for n in image.shape[2:]
+        self._batch, _, self.height, self.width = (
+            size if isinstance(size, int) else default
+            for size, default in zip(image.shape, (0, 3, *default_size), strict=True)
         )
 
     def __call__(self, canvas: Any, scale: float = 1.0) -> Any:
@@ -47,8 +48,18 @@ class OnnxModel:
         batch: Any = np.ascontiguousarray(canvas.transpose(2, 0, 1)[None], self._dtype)
         if scale != 1:
             batch *= scale
+        return self._run(batch)[0]
+
+    def run_batch(self, batch: Any) -> Any:
+        """The first output for N x 3 x height x width, also if the export fixed another N."""
+        size = self._batch or len(batch)
+        padded = np.resize(batch, (-(-len(batch) // size) * size, *batch.shape[1:]))
+        parts = np.split(padded.astype(self._dtype), len(padded) // size)
+        return np.concatenate([self._run(part) for part in parts])[: len(batch)]
+
+    def _run(self, batch: Any) -> Any:
         try:
-            return self._session.run(None, {self._input: batch})[0][0]
+            return self._session.run(None, {self._input: batch})[0]
         except Exception as error:
             cause = " ".join(str(error).split())
             raise InputError(f"{self._weights} failed on one image: {cause}") from error

@@ -50,7 +50,9 @@ class Lifecycle(Part):
         """End the tracks that a pause in the stream, of so many seconds, has outlasted."""
         frames = self.max_lost_frames
         patience = self._patience if frames is None else (frames + 1) / fps
-        tracks["status"][tracks["unseen_seconds"] + pause > patience] = c.ENDED
+        tracks["status"][tracks["unseen_seconds"] + pause > patience + tracks["extra_seconds"]] = (
+            c.ENDED
+        )
 
     def advance(self, tracks: TrackTable, frame: Frame) -> None:
         """After matching: start tracks, and set each one's "status", "id" and "reported"."""
@@ -126,7 +128,10 @@ def _count_miss(track: Floats, rules: Record, is_blank: bool) -> None:
     is_fresh = track[c.UNSEEN_SECONDS] <= rules.report_seconds and not is_blank
     track[c.REPORTED] *= is_fresh and track[c.HITS] > rules.confirm_hits
     track[c.STREAK] = 0
-    expired = track[c.UNSEEN_SECONDS] > rules.max_seconds or track[c.MISSES] >= rules.max_frames
+    expired = (
+        track[c.UNSEEN_SECONDS] - track[c.EXTRA_SECONDS] > rules.max_seconds
+        or track[c.MISSES] >= rules.max_frames
+    )
     if expired or (track[c.STATUS] == c.TENTATIVE and not rules.keep_tentative):
         track[c.STATUS] = c.ENDED
     elif track[c.STATUS] == c.ACTIVE:

@@ -11,6 +11,7 @@ import trackkit.adaptation.noise
 import trackkit.adaptation.occlusion
 import trackkit.adaptation.scores
 import trackkit.adaptation.turnover
+import trackkit.appearance.signatures
 import trackkit.association.terms
 import trackkit.ground.density
 import trackkit.ground.mapping

@@ -1,6 +1,7 @@
 """The one loop that every tracker runs."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from itertools import groupby
 from numbers import Real
 from typing import Any, Self
@@ -30,6 +31,25 @@ from trackkit.tracks import Tracks
 
 DEFAULT_FPS = 30.0
 Step = Callable[[TrackTable, Frame], Floats | None]
+
+
+@dataclass(slots=True)
+class _Steps:
+    """Some components' methods of each name, leaving out the empty defaults."""
+
+    check: list[Callable[..., None]]
+    predict: list[Callable[..., None]]
+    observe: list[Callable[..., None]]
+    warp: list[Callable[..., None]]
+    update: list[Callable[..., None]]
+
+    @classmethod
+    def of(cls, parts: Sequence[Component]) -> Self:
+        def overrides(part: Component, name: str) -> bool:
+            return getattr(type(part), name) is not getattr(Component, name)
+
+        names = (step.name for step in fields(cls))
+        return cls(*([getattr(p, name) for p in parts if overrides(p, name)] for name in names))
 
 
 class Tracker:
@@ -79,9 +99,8 @@ class Tracker:
             for name in set(component.requires) - self._track_layout.keys():
                 raise InputError(f"{type(component).__name__} needs a part with the column {name}.")
 
-        self._checks, self._predictors = self._steps("check"), self._steps("predict")
-        self._observers, self._warpers = self._steps("observe"), self._steps("warp")
-        self._updaters = self._steps("update")
+        self._sighted = _Steps.of(self._components)
+        self._blind = _Steps.of([part for part in self._components if not part.needs_sight])
         self._intake = Intake(self._detection_layout, self._recipe.class_groups, motion.on_ground)
         self._reporter = Reporter(self._track_layout, self._lifecycle.report_box)
         self._adopt(self._blank_table(), Clock(checked_fps(fps)))
@@ -134,16 +153,17 @@ class Tracker:
         frame = Frame(found, clock.frames, dt, clock.fps, image, None)
         if warp is not None:
             frame.warp = self._checked_warp(warp)
-        for check in self._checks:
+        steps = self._blind if image is None and found._embeddings is None else self._sighted
+        for check in steps.check:
             check(tracks, frame)
 
         if pause := clock.tick(dt, timestamp):
             self._lifecycle.expire(tracks, pause, clock.fps)
         count = len(tracks.data)
         try:
-            for predict in self._predictors:
+            for predict in steps.predict:
                 predict(tracks, frame)
-            for observe in self._observers:
+            for observe in steps.observe:
                 observe(tracks, frame)
             if frame.warp is not None:
                 self._follow_camera(self._checked_warp(frame.warp))
@@ -158,7 +178,7 @@ class Tracker:
                         for stage in match:
                             stage(tracks, frame)
             self._lifecycle.advance(tracks, frame)
-            for update in self._updaters:
+            for update in steps.update:
                 update(tracks, frame)
         except BaseException:
             abandon_frame(tracks, count)
@@ -226,13 +246,8 @@ class Tracker:
         if warp.shape != (2, 3) or warp.dtype != float or not warp.flags.c_contiguous:
             warp = read_warp(warp)
         warp_seen_boxes.call(self._tracks.data, warp)
-        for follow in self._warpers:
+        for follow in self._sighted.warp:
             follow(self._tracks, warp)
-
-    def _steps(self, name: str) -> list[Callable[..., Any]]:
-        """The components' methods of that name, leaving out the empty default."""
-        default = getattr(Component, name)
-        return [getattr(c, name) for c in self._components if getattr(type(c), name) is not default]
 
 
 def checked_fps(fps: float) -> float:

@@ -6,9 +6,8 @@ import lazy_loader
 import numpy as np
 from pydantic import Field
 
-from trackkit.arrays import Floats, Image
+from trackkit.arrays import Floats, Image, check_image
 from trackkit.component import Component, Frame
-from trackkit.errors import InputError
 from trackkit.table import TrackTable
 
 cv2: Any = lazy_loader.load("cv2")  # trackers that see no images should not wait for it
@@ -28,14 +27,8 @@ class OpticalFlow(Component):
     working_size: int = Field(default=640, ge=64)  # larger images are shrunk to this many pixels
 
     def check(self, tracks: TrackTable, frame: Frame) -> None:
-        image = frame.image
-        if image is not None and not (
-            isinstance(image, np.ndarray)
-            and image.dtype == np.uint8
-            and image.size
-            and (image.ndim == 2 or image.shape[2:] == (3,))
-        ):
-            raise InputError("image must be a uint8 array of height x width x 3 (BGR), or grey.")
+        if frame.image is not None:
+            check_image(frame.image)
 
     def observe(self, tracks: TrackTable, frame: Frame) -> None:
         previous = tracks.memory.pop("flow_image", None)

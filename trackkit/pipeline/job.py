@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 import numpy as np
 
 from trackkit.arrays import Image
-from trackkit.detections import as_detections
+from trackkit.detections import Detections, as_detections
 from trackkit.detectors import Detector, class_ids_of, create_detector
+from trackkit.detectors.reid import Embedder, Reid
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import DEFAULT_FPS, Tracker, checked_fps
 from trackkit.errors import InputError
@@ -33,6 +34,7 @@ class JobOptions(TypedDict, total=False):
     class_groups: Sequence[Sequence[str | int]] | None
     tracker: PathLike | Recipe | Tracker | None
     tracker_options: dict[str, Any] | None
+    reid: PathLike | Embedder | None
     camera: PathLike | Camera | None
     warps: PathLike | None
     fps: float | None
@@ -67,6 +69,11 @@ class Job:
         self.class_names: Sequence[str] = getattr(self._detector, "class_names", ())
         self.classes = self._chosen_classes(options.get("classes"))
 
+        reid = options.get("reid")
+        if reid is not None and self.source.frames is None:
+            raise InputError(f"{source or 'A detections file'} has no frames for --reid to see.")
+        self._embed = reid if reid is None or callable(reid) else Reid(reid)
+
         given_fps, tracker = options.get("fps"), options.get("tracker")
         sequence_fps = self.source.sequence and self.source.sequence.fps
         self._trust_timestamps = given_fps is None and not sequence_fps
@@ -76,7 +83,7 @@ class Job:
         warps = options.get("warps")
         self._warps = {} if warps is None else read_warps(warps)
         self.length = self.source.length
-        self.inputs = [source, warps, options.get("weights")]
+        self.inputs = [source, warps, options.get("weights"), None if callable(reid) else reid]
         self.inputs += [path for path in [options.get("camera")] if not isinstance(path, Camera)]
         if self._recorded:
             self.length = self.length or self._recorded.last_frame
@@ -96,6 +103,10 @@ class Job:
         number = 0
         for number, time, image in self._timed_images(with_images):
             found: Any = next(recorded) if self._detector is None else self._detect(image)
+            if self._embed is not None and image is not None:
+                found = as_detections(found)
+                embeddings = self._embed(image, found.xyxy)
+                found = Detections(found.xyxy, found.scores, found.class_ids, embeddings)
             tracks = self.tracker.update(found, image, time, self._warps.get(number))
             yield TrackedFrame(number, time, image, found, tracks)
         if self._recorded and self._recorded.last_frame > number:
@@ -106,7 +117,7 @@ class Job:
 
     def _timed_images(self, wanted: bool) -> Iterator[tuple[int, float, Image | None]]:
         source = self.source
-        needed = wanted or self._detector is not None or self.tracker.uses_images
+        needed = wanted or self._detector or self._embed or self.tracker.uses_images
         if source.frames is None or (source.sequence and not needed):
             yield from ((k + 1, k / self.fps, None) for k in range(self.length or 0))
             return

@@ -51,6 +51,7 @@ def track(
         class_groups: lists of classes that may continue one another.
         tracker: a recipe's name, a TOML file, a `Recipe`, or a `Tracker` to take the recipe of.
         tracker_options: passed to `create_tracker`.
+        reid: an ONNX ReID model, or a function of an image and boxes that gives embeddings.
         camera: a `Camera` or its file; adds metres to .csv and .jsonl, and a plan to the video.
         warps: a file of camera motion, one affine a frame.
         fps: overrides the source's frame rate and timestamps.

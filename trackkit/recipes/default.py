@@ -12,8 +12,10 @@ from trackkit.parts import (
     Lifecycle,
     Likelihood,
     NoDuplicates,
+    Resemblance,
     ScoreDifference,
     ScoreScale,
+    Signatures,
     SizeChange,
     Stage,
     TrackColumn,
@@ -21,8 +23,11 @@ from trackkit.parts import (
 )
 
 
-def adaptive(*, max_lost_seconds: float = 3.0) -> Recipe:
-    """One configuration for every detector, frame rate and scene: it learns them as it goes."""
+def adaptive(*, max_lost_seconds: float = 3.0, signatures: bool = True) -> Recipe:
+    """One configuration for every detector, frame rate and scene: it learns them as it goes.
+
+    It uses embeddings if it gets any, or else, with `signatures`, the colours in the image.
+    """
     cost = (
         Likelihood()
         + 2.4 * IoU()
@@ -30,18 +35,25 @@ def adaptive(*, max_lost_seconds: float = 3.0) -> Recipe:
         + 1.2 * ScoreDifference()
         + TrackColumn("handicap")
         + 0.089 * TrackColumn("sharpness")
+        + 0.67 * Resemblance()
     )
     # What no motion model expects: a jerk after a calm, a start from rest, a fast newcomer.
-    jerk = IoU() + 0.2 * Doubt()
-    start = IoU(box="last_seen") + 0.2 * Doubt()
-    leap = CentreDistance(relative=True) + 4 * SizeChange()
+    unlike, distance = Resemblance(reward=0), CentreDistance(relative=True)
+    jerk = IoU() + 0.2 * Doubt() + 0.1 * unlike
+    start = IoU(box="last_seen") + 0.2 * Doubt() + 0.1 * unlike
+    leap = distance + 4 * SizeChange() + unlike
+    comeback = 0.3 * distance + 2.3 * SizeChange() + Resemblance()
+    comeback = comeback.gated(Resemblance(required=True), max_cost=-0.5).gated(
+        distance, max_cost=12
+    )
     return Recipe(
         motion=AdaptiveKalman(),
-        components=[ScoreScale(), Turnover(), Coasting()],
+        components=[ScoreScale(), *([Signatures()] if signatures else []), Turnover(), Coasting()],
         stages=[
             Stage(cost, min_score=0.1, max_cost=12.7),
             Stage(jerk, tracks="recent", max_cost=0.5),
             Stage(start, tracks="active", min_score=0.8, max_cost=0.6),
+            Stage(comeback, tracks="lost", min_score=0.5, max_cost=1.4, needs_embeddings=True),
             Stage(leap, tracks="new", min_score=0.8, max_cost=4),
             BoxFlow(),
             NoDuplicates(),
