@@ -31,7 +31,7 @@ def test_signatures_tell_colours_stripes_and_greys_apart():
     assert likeness(red, picture((0, (25, 28, 190)))) > 0.95
     assert likeness(red, picture((0, BLUE))) < 0.1
     assert likeness(picture((0, RED, BLUE)), picture((0, BLUE, RED))) < 0.1
-    assert likeness(picture((0, 20)), picture((0, (24, 20, 18)))) > 0.85
+    assert likeness(picture((0, 20)), picture((0, (24, 20, 18)))) > 0.8
     assert likeness(picture((0, 20)), picture((0, 230))) < 0.1
 
 

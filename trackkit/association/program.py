@@ -205,7 +205,7 @@ def _appearance(step: Record, track: Floats, embedding: Floats) -> float:
         return inf if step.required and isnan(distance) else distance
     trust = track[step.trust :]
     odds = trust[SLOPE] * (log(distance + CLOSEST) - trust[MIDPOINT])
-    return float(min(max(odds, -step.weight), step.value))
+    return inf if odds > step.value else float(max(odds, -step.weight))
 
 
 @inline

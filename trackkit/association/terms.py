@@ -235,11 +235,11 @@ class Resemblance(Cost):
     """
 
     reward: NonNegativeFloat = 10.0  # the lowest it goes is minus this
-    penalty: NonNegativeFloat = 20.0  # the highest
+    veto: NonNegativeFloat = 11.0  # past this, the pair is forbidden
     required: bool = False  # forbid the pairs that lack an embedding
 
     def instructions(self, context: Context) -> Iterator[Records]:
-        bounds = {"weight": self.reward, "value": self.penalty, "required": self.required}
+        bounds = {"weight": self.reward, "value": self.veto, "required": self.required}
         trust = context.layout[TRUST].start
         yield instruction(program.RESEMBLANCE, trust=trust, **bounds, **_gallery(context))
 

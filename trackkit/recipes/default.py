@@ -42,10 +42,8 @@ def adaptive(*, max_lost_seconds: float = 3.0, signatures: bool = True) -> Recip
     jerk = IoU() + 0.2 * Doubt() + 0.1 * unlike
     start = IoU(box="last_seen") + 0.2 * Doubt() + 0.1 * unlike
     leap = distance + 4 * SizeChange() + unlike
-    comeback = 0.3 * distance + 2.3 * SizeChange() + Resemblance()
-    comeback = comeback.gated(Resemblance(required=True), max_cost=-0.5).gated(
-        distance, max_cost=12
-    )
+    alike = Resemblance(required=True).gated(distance, max_cost=12)
+    comeback = (0.3 * distance + 2.3 * SizeChange() + Resemblance()).gated(alike, max_cost=-0.5)
     return Recipe(
         motion=AdaptiveKalman(),
         components=[ScoreScale(), *([Signatures()] if signatures else []), Turnover(), Coasting()],
