@@ -12,7 +12,7 @@ from suites import Clip, available
 import trackkit
 from trackkit.appearance import hsv_signatures
 from trackkit.evaluation import Scores
-from trackkit.io import BoxRows, open_source
+from trackkit.io import Trajectories, open_source
 
 
 def score(clip: Clip, with_images: bool) -> Scores:
@@ -21,7 +21,7 @@ def score(clip: Clip, with_images: bool) -> Scores:
     results = (
         tracker.update(d, image) for d, (_, image) in zip(clip.detections, frames, strict=True)
     )
-    return clip.score(BoxRows.from_tracks(zip(clip.frames, results, strict=True)))
+    return clip.score(Trajectories.from_tracks(zip(clip.frames, results, strict=True)))
 
 
 def signature_milliseconds() -> tuple[float, float]:

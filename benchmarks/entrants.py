@@ -11,7 +11,7 @@ import numpy as np
 
 import trackkit
 from trackkit.evaluation import Scores
-from trackkit.io import BoxRows, read_warps
+from trackkit.io import Trajectories, read_warps
 from trackkit.pipeline.clips import Clip, pooled
 from trackkit.recipes import RECIPES
 
@@ -25,7 +25,7 @@ class Entrant:
     read: Callable[[Any], tuple[Any, Any]] = lambda rows: (rows[:, 4], rows[:, :4])  # ids, boxes
     takes_warps: bool = False
 
-    def run(self, clip: Clip) -> BoxRows:
+    def run(self, clip: Clip) -> Trajectories:
         update = self.start(clip.fps)
         warps = read_warps(clip.folder / "gmc.txt") if self.takes_warps else None
         frames, ids, boxes = [], [], []
@@ -39,7 +39,7 @@ class Entrant:
                 boxes += list(found_boxes)
         frames, ids = np.array(frames, np.int64), np.array(ids, np.int64)
         boxes = np.array(boxes, np.float64).reshape(-1, 4)
-        return BoxRows(frames, ids, boxes, np.ones(len(ids)), np.zeros_like(ids))[ids >= 0]
+        return Trajectories(frames, ids, boxes, np.ones(len(ids)), np.zeros_like(ids))[ids >= 0]
 
     def score(self, clips: list[Clip]) -> Scores:
         return pooled([clip.score(self.run(clip)) for clip in clips])

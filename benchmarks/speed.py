@@ -7,7 +7,7 @@ from pathlib import Path
 
 from accuracy import print_header, print_row
 from entrants import Entrant, entrant, everyone
-from suites import Clip, available
+from suites import Clip, available, crowd
 
 SUITES = ["mot17", "mot20", "crowd20", "crowd200", "crowd2000"]
 
@@ -32,7 +32,7 @@ def microseconds(
     times = defaultdict(list)
     for _ in range(passes):
         for name, contender in contenders.items():
-            if len(times[name]) < 2 or sum(times[name][1:]) < 3:  # the slow ones get two passes
+            if sum(times[name]) < 3:  # the slow ones get fewer passes
                 times[name].append(one_pass(contender, clips))
     frames = sum(len(clip.frames) for clip in clips)
     return {name: 1e6 * min(seconds) / frames for name, seconds in times.items()}
@@ -66,6 +66,8 @@ def main() -> None:
     arguments = parser.parse_args()
 
     contenders = {name: entrant(name) for name in arguments.trackers}
+    for contender in contenders.values():  # compile and import before the clock runs
+        one_pass(contender, [crowd(5)])
     results = {
         suite: microseconds(contenders, clips, arguments.passes)
         for suite, clips in available(arguments.data, arguments.suites)

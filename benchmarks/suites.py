@@ -114,8 +114,9 @@ def available(data: Path, names: list[str]) -> Iterator[tuple[str, list[Clip]]]:
         raise SystemExit(f"Nothing to run in {data}.")
 
 
-def crowd(count: int, frames: int = 100, seed: int = 0) -> Clip:
+def crowd(count: int, frames: int | None = None, seed: int = 0) -> Clip:
     """Simulated walkers of 40 x 100 px at a fixed density; 5% missed and 15% low-scored."""
+    frames = frames or int(np.clip(40_000 // count, 10, 100))
     random = np.random.default_rng(seed)
     position = random.uniform(0, 170 * count**0.5, (count, 2))
     velocity = random.normal(0, 2, (count, 2))

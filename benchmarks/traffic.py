@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from trackkit.io import BoxRows
+from trackkit.io import Trajectories
 
 FPS, FOCAL, IMAGE = 10, 720.0, np.array([1242.0, 375.0])
 CAMERA_HEIGHT = 1.65
 CORNERS = np.array([[x, y, z] for x in (-0.9, 0.9) for y in (0, -1.5) for z in (-2.1, 2.1)])
 
 
-def drive(seed: int, frames: int = 400) -> tuple[list[np.ndarray], BoxRows]:
+def drive(seed: int, frames: int = 400) -> tuple[list[np.ndarray], Trajectories]:
     """Each frame's detections, and the ground truth."""
     random = np.random.default_rng(seed)
     speed, quality = random.uniform(5, 14), random.uniform(0.75, 0.98)
@@ -36,7 +36,7 @@ def drive(seed: int, frames: int = 400) -> tuple[list[np.ndarray], BoxRows]:
         detections.append(np.column_stack([rows, np.zeros(len(rows))]))
     rows = np.array(truth)
     frame_numbers, ids = rows[:, :2].astype(np.int64).T
-    return detections, BoxRows(frame_numbers, ids, rows[:, 2:], np.ones(len(ids)), 0 * ids)
+    return detections, Trajectories(frame_numbers, ids, rows[:, 2:], np.ones(len(ids)), 0 * ids)
 
 
 def _cars(random: np.random.Generator, speed: float, length: float):

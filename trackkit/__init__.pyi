@@ -6,6 +6,8 @@ from .evaluation import evaluate as evaluate
 from .geometry.camera import Camera as Camera
 from .geometry.lens import Lens as Lens
 from .geometry.self_calibration import self_calibrate as self_calibrate
+from .io.trajectories import Trajectories as Trajectories
+from .linking.refining import refine as refine
 from .pipeline.run import iter_tracks as iter_tracks
 from .pipeline.run import track as track
 from .pipeline.tuning import tune as tune

@@ -33,17 +33,17 @@ class Tracks(Table):
     (array([1]), array([0]))
     """
 
-    __slots__ = ("_detections", "_others", "_report_box")
+    __slots__ = ("_others", "_report_box", "detections")
 
     def __init__(
-        self, data: Floats, layout: Layout, report_box: str, others: Floats, detections: Floats
+        self, data: Floats, layout: Layout, report_box: str, others: Floats, detections: Table
     ) -> None:
         self.data = data
         self.layout = layout
         self._embeddings = None
         self._report_box = report_box
         self._others = others  # confirmed tracks that are not reported: lost, or just ended
-        self._detections = detections
+        self.detections = detections  # as the tracker saw them, with "confidence" and embeddings
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, str):
@@ -105,12 +105,12 @@ class Tracks(Table):
     @property
     def detection_ids(self) -> Ints:
         """For each detection passed to `update`, its track's ID, or -1."""
-        return self._detections[:, c.ID].astype(np.int64)
+        return self.detections.data[:, c.ID].astype(np.int64)
 
     @property
     def detection_status(self) -> Ints:
         """For each detection passed to `update`, a `DetectionStatus` value."""
-        return self._detections[:, c.STATUS].astype(np.int64)
+        return self.detections.data[:, c.STATUS].astype(np.int64)
 
     def _with_rows(self, data: Floats, report_box: str) -> "Tracks":
-        return Tracks(data, self.layout, report_box, self._others, self._detections)
+        return Tracks(data, self.layout, report_box, self._others, self.detections)

@@ -26,12 +26,17 @@ def optimal(costs: ArrayLike, max_cost: float) -> tuple[Ints, Ints]:
     """
     matrix = _less_limit(costs, max_cost)
     rows, columns = np.nonzero((matrix < 0) & (matrix > -inf))
-    starts = np.searchsorted(rows, np.arange(len(matrix) + 1))
-    chosen, width = np.empty(len(matrix), np.int64), matrix.shape[1]
-    links, values = np.empty((LINK_ROWS, width), np.int64), np.empty((VALUE_ROWS, width))
-    solve_sparse(starts, columns.copy(), matrix[rows, columns], chosen, links, values)
+    chosen = optimal_sparse(rows, columns, matrix[rows, columns], matrix.shape)
     matched = np.flatnonzero(chosen != NOBODY)
     return matched, chosen[matched]
+
+
+def optimal_sparse(rows: Ints, columns: Ints, costs: Floats, shape: tuple[int, ...]) -> Ints:
+    """Each row's column, or NOBODY, from edges that are sorted by row and cost less than 0."""
+    starts, chosen = np.searchsorted(rows, np.arange(shape[0] + 1)), np.empty(shape[0], np.int64)
+    links, values = np.empty((LINK_ROWS, shape[1]), np.int64), np.empty((VALUE_ROWS, shape[1]))
+    solve_sparse(starts, columns.copy(), costs, chosen, links, values)
+    return chosen
 
 
 def _less_limit(costs: ArrayLike, max_cost: float) -> Floats:

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from trackkit.cli import calibrate, demo, evaluate, track, tune
+from trackkit.cli import calibrate, demo, evaluate, refine, track, tune
 from trackkit.errors import InputError, MissingExtraError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command("demo")(demo.command)
 app.command("track")(track.command)
+app.command("refine")(refine.command)
 app.command("eval")(evaluate.command)
 app.command("tune")(tune.command)
 app.add_typer(calibrate.app, name="calibrate")

@@ -47,6 +47,10 @@ def command(
     reid: Annotated[Path | None, _file("An ONNX ReID model, in place of colours.")] = None,
     camera: Annotated[Path | None, _file("A calibration: adds metres and a top-down view.")] = None,
     warps: Annotated[Path | None, _file("Known camera motion, one affine a frame.")] = None,
+    refine: Annotated[bool, Option("--refine", help="Improve the result with hindsight.")] = False,
+    link: Annotated[
+        bool, Option("--link", help="Use the tracklet-linking paper's method.")
+    ] = False,
     fps: Annotated[float | None, Option(help="Overrides the source's frame rate.")] = None,
 ) -> None:
     """Track the objects in a video, an image folder or a detections file."""
@@ -67,6 +71,8 @@ def command(
             reid=reid,
             camera=camera,
             warps=warps,
+            refine=refine,
+            link=link,
             fps=fps,
             progress=True,
         )

@@ -37,7 +37,7 @@ class Reporter:
         if alive != count:
             tracks.data = tracks.buffer[:alive]
         others = rows[first_other:]
-        return Tracks(rows[:reported], self._layout, self._report_box, others, detections.data)
+        return Tracks(rows[:reported], self._layout, self._report_box, others, detections)
 
 
 def abandon_frame(tracks: TrackTable, count: int) -> None:

@@ -10,7 +10,7 @@ from trackeval.metrics import CLEAR, HOTA, Identity
 from trackkit.arrays import Floats, Ints
 from trackkit.evaluation.rules import Rules
 from trackkit.geometry.overlap import iou_matrix
-from trackkit.io.motchallenge import BoxRows
+from trackkit.io.trajectories import Trajectories
 
 MIN_IOU = 0.5
 
@@ -69,7 +69,7 @@ class Scores:
         return f"Scores(HOTA={self['HOTA']:.2f}, MOTA={self['MOTA']:.2f}, IDF1={self['IDF1']:.2f})"
 
 
-def score_sequence(truth: BoxRows, results: BoxRows, rules: Rules) -> Scores:
+def score_sequence(truth: Trajectories, results: Trajectories, rules: Rules) -> Scores:
     """Score results that are already in memory."""
     results = results[~_on_distractors(truth, results, rules)]
     truth = truth[rules.scored(truth)]
@@ -128,7 +128,7 @@ def _ratio(part: Any, whole: Any) -> Any:
     return part / np.maximum(whole, 1)
 
 
-def _on_distractors(truth: BoxRows, results: BoxRows, rules: Rules) -> Any:
+def _on_distractors(truth: Trajectories, results: Trajectories, rules: Rules) -> Any:
     is_distractor = np.isin(truth.class_ids, rules.distractors)
     excused = np.zeros(len(results), bool)
     frames = np.unique(truth.frames[is_distractor]).tolist()

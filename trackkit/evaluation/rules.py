@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trackkit.errors import InputError, unknown_name
-from trackkit.io.motchallenge import BoxRows
+from trackkit.io.trajectories import Trajectories
 
 PEDESTRIAN = 1
 
@@ -23,7 +23,7 @@ class Rules:
             return f"{self.name} rules (no distractor classes)"
         return f"{self.name} rules (distractor classes {', '.join(map(str, self.distractors))})"
 
-    def scored(self, truth: BoxRows) -> Any:
+    def scored(self, truth: Trajectories) -> Any:
         """A mask of the ground-truth rows that count."""
         if not self.distractors:
             return truth.scores != 0
@@ -44,7 +44,7 @@ RULES = {
 }
 
 
-def rules_for(benchmark: str | None, sequence: str, truth: BoxRows) -> Rules:
+def rules_for(benchmark: str | None, sequence: str, truth: Trajectories) -> Rules:
     """The named benchmark's rules, or else those that the sequence's name or classes imply."""
     if benchmark is not None:
         if benchmark.lower() not in RULES:

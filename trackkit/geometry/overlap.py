@@ -1,4 +1,4 @@
-"""Overlap between whole arrays of boxes, in NumPy, for work outside the frame loop."""
+"""Whole arrays of boxes, in NumPy, for work outside the frame loop."""
 
 import numpy as np
 
@@ -11,6 +11,11 @@ def iou_matrix(a: Floats, b: Floats) -> Floats:
     shared = np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
     union = _areas(a)[:, None] + _areas(b) - shared
     return np.asarray(shared / np.maximum(union, 1e-12))
+
+
+def feet_of(xyxy: Floats) -> Floats:
+    """The middle of each box's bottom edge."""
+    return np.column_stack([(xyxy[:, 0] + xyxy[:, 2]) / 2, xyxy[:, 3]])
 
 
 def _areas(boxes: Floats) -> Floats:

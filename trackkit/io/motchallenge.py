@@ -1,16 +1,14 @@
 """MOTChallenge text: frame, id, left, top, width, height, score, and up to three more."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats, Ints
+from trackkit.arrays import Floats
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.io.numbers import NumberFile, read_numbers
-from trackkit.tracks import Tracks
+from trackkit.io.trajectories import Trajectories
 
 MAX_FRAME = 10_000_000  # 92 hours at 30 fps
 MAX_ID = 2**53
@@ -28,51 +26,13 @@ _HEADER_WORDS = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class BoxRows:
-    """A whole sequence's boxes as parallel columns, sorted by frame. Indexes like an array."""
-
-    frames: Ints  # from 1
-    ids: Ints
-    xyxy: Floats
-    scores: Floats  # in ground truth, 0 marks a box that is not scored
-    class_ids: Ints
-
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def __getitem__(self, index: Any) -> Self:
-        return type(self)(*(getattr(self, column.name)[index] for column in fields(self)))
-
-    def slices(self, frames: Iterable[int]) -> Iterator[slice]:
-        """The rows of each of these frames."""
-        for frame in frames:
-            yield slice(*self.frames.searchsorted((frame, frame + 1)))
-
-    def detections(self, frames: Iterable[int]) -> Iterator[Floats]:
-        """For each of these frames, the (N, 6) array that `Tracker.update` takes."""
-        table = np.column_stack([self.xyxy, self.scores, self.class_ids])
-        return (table[rows] for rows in self.slices(frames))
-
-    @classmethod
-    def from_tracks(cls, results: Iterable[tuple[int, Tracks]]) -> Self:
-        """Collect pairs of a frame number and its result, given in order of time."""
-        none = np.empty(0, np.int64)
-        parts = [(none, none, np.empty((0, 4)), np.empty(0), none)]
-        for frame, t in results:
-            parts.append(
-                (np.full(len(t), frame), t.ids, t.xyxy.copy(), t.scores.copy(), t.class_ids)
-            )
-        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-
-def read_detections(path: PathLike) -> BoxRows:
+def read_detections(path: PathLike) -> Trajectories:
     """Read a detections file. Its IDs, and whatever follows the score, are ignored."""
     file = _read(path)
     return _rows(file, ids=np.full(len(file.values), -1), class_ids=np.zeros(len(file.values)))
 
 
-def read_tracks(path: PathLike) -> BoxRows:
+def read_tracks(path: PathLike) -> Trajectories:
     """Read results or ground truth. Classes are -1 unless the file has ground truth's layout."""
     file = _read(path)
     frames, ids = file.values[:, 0], file.values[:, 1]
@@ -115,10 +75,10 @@ def _read(path: PathLike) -> NumberFile:
     return file
 
 
-def _rows(file: NumberFile, ids: Any, class_ids: Any) -> BoxRows:
+def _rows(file: NumberFile, ids: Any, class_ids: Any) -> Trajectories:
     values = file.values
     corner, size = values[:, 2:4], values[:, 4:6]
-    rows = BoxRows(
+    rows = Trajectories(
         frames=values[:, 0].astype(np.int64),
         ids=ids.astype(np.int64),
         xyxy=np.hstack([corner, corner + size]),

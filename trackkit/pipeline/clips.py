@@ -16,8 +16,9 @@ from trackkit.errors import InputError
 from trackkit.evaluation import RULES, Rules, Scores, score_sequence
 from trackkit.evaluation.rules import rules_for
 from trackkit.files import PathLike
-from trackkit.io.motchallenge import BoxRows, read_detections, read_tracks
+from trackkit.io.motchallenge import read_detections, read_tracks
 from trackkit.io.sequence import SequenceFolder
+from trackkit.io.trajectories import Trajectories
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Clip:
     fps: float
     frames: range
     detections: list[Floats]  # (N, 6) for each frame
-    truth: BoxRows = field(default_factory=lambda: BoxRows.from_tracks([]))
+    truth: Trajectories = field(default_factory=lambda: Trajectories.from_tracks([]))
     rules: Rules = RULES["mot15"]
     folder: Path | None = None
 
@@ -51,11 +52,11 @@ class Clip:
         fps = self.fps / (part.step or 1)
         return replace(self, fps=fps, frames=frames, detections=self.detections[part], truth=truth)
 
-    def track(self, recipe: Recipe) -> BoxRows:
+    def track(self, recipe: Recipe) -> Trajectories:
         update = Tracker.from_recipe(recipe, self.fps).update
-        return BoxRows.from_tracks(zip(self.frames, map(update, self.detections), strict=True))
+        return Trajectories.from_tracks(zip(self.frames, map(update, self.detections), strict=True))
 
-    def score(self, results: BoxRows) -> Scores:
+    def score(self, results: Trajectories) -> Scores:
         return score_sequence(self.truth, results, self.rules)
 
 

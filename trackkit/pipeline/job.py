@@ -17,8 +17,9 @@ from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
-from trackkit.io.motchallenge import BoxRows, read_detections, read_warps
+from trackkit.io.motchallenge import read_detections, read_warps
 from trackkit.io.sources import Source, open_source
+from trackkit.io.trajectories import Trajectories
 from trackkit.recipes import create_tracker
 from trackkit.recipes.ground import with_image_size
 from trackkit.tracks import Tracks
@@ -53,7 +54,7 @@ class TrackedFrame(NamedTuple):
 @dataclass
 class _Recorded:
     path: PathLike
-    rows: BoxRows
+    rows: Trajectories
 
     @property
     def last_frame(self) -> int:
@@ -81,7 +82,7 @@ class Job:
         self.fps = checked_fps((self.source.fps or fallback) if given_fps is None else given_fps)
         self.tracker = self._build_tracker(options)
         warps = options.get("warps")
-        self._warps = {} if warps is None else read_warps(warps)
+        self.warps = {} if warps is None else read_warps(warps)
         self.length = self.source.length
         self.inputs = [source, warps, options.get("weights"), None if callable(reid) else reid]
         self.inputs += [path for path in [options.get("camera")] if not isinstance(path, Camera)]
@@ -107,7 +108,7 @@ class Job:
                 found = as_detections(found)
                 embeddings = self._embed(image, found.xyxy)
                 found = Detections(found.xyxy, found.scores, found.class_ids, embeddings)
-            tracks = self.tracker.update(found, image, time, self._warps.get(number))
+            tracks = self.tracker.update(found, image, time, self.warps.get(number))
             yield TrackedFrame(number, time, image, found, tracks)
         if self._recorded and self._recorded.last_frame > number:
             raise InputError(

@@ -16,6 +16,7 @@ from trackkit.files import PathLike, refuse_overwriting
 from trackkit.io.video import VideoWriter
 from trackkit.io.writers import TrackWriter
 from trackkit.pipeline.job import Job, JobOptions, TrackedFrame
+from trackkit.pipeline.offline import with_hindsight
 from trackkit.progress import with_progress
 
 
@@ -35,6 +36,8 @@ def track(
     *,
     out: PathLike | None = None,
     render: PathLike | None = None,
+    refine: bool = False,
+    link: bool = False,
     progress: bool = False,
     **options: Unpack[JobOptions],
 ) -> Summary:
@@ -44,6 +47,8 @@ def track(
         source: a video, an image folder or a sequence folder; optional with `detections`.
         out: a .txt (MOTChallenge), .csv or .jsonl file for the tracks.
         render: a video file with boxes, IDs and trails.
+        refine: give our best offline result, with hindsight.
+        link: give that of the tracklet-linking paper instead.
         progress: show a progress bar on a terminal.
         detector: "yolox" (with `weights`), "motion", or a function of a BGR image.
         detections: a MOTChallenge file instead; by default a sequence's det/det.txt.
@@ -57,6 +62,10 @@ def track(
         fps: overrides the source's frame rate and timestamps.
     """
     started = time.perf_counter()
+    if refine and link:
+        raise InputError("Give either --refine or --link, not both.")
+    if link and options.get("tracker") is None:
+        options["tracker"] = "tracklets"
     job = _open(source, options)
     refuse_overwriting([path for path in (out, render) if path is not None], job.inputs)
     if render is not None and job.source.frames is None:
@@ -72,7 +81,11 @@ def track(
             else outputs.enter_context(TrackWriter(out, job.tracker.is_on_ground))
         )
         video = None if render is None else outputs.enter_context(VideoWriter(render, job.fps))
-        for frame in with_progress(job.frames(video is not None), "Tracking", job.length, progress):
+        is_offline, draws = refine or link, video is not None
+        results = with_progress(
+            job.frames(draws and not is_offline), "Tracking", job.length, progress
+        )
+        for frame in with_hindsight(job, results, link, draws) if is_offline else results:
             if rows:
                 rows.write(frame.number, frame.tracks, frame.time)
             if video and frame.image is not None:

@@ -18,13 +18,13 @@ from trackkit.motion.optical_flow import OpticalFlow
 from trackkit.part import plain_errors
 from trackkit.recipes.default import adaptive
 from trackkit.recipes.ground import points, rlm, with_camera
-from trackkit.recipes.published import botsort, bytetrack, deepsort, ocsort, sort
+from trackkit.recipes.published import botsort, bytetrack, deepsort, ocsort, sort, tracklets
 
 RECIPES: dict[str, Callable[..., Recipe]] = {
     recipe.__name__: recipe
     for recipe in (adaptive, sort, deepsort, bytetrack, ocsort, botsort, rlm)
 }
-POINT_RECIPES: dict[str, Callable[..., Recipe]] = {"points": points}
+SPECIAL_RECIPES: dict[str, Callable[..., Recipe]] = {"points": points, "tracklets": tracklets}
 DEFAULT_RECIPE = "adaptive"
 _COMMON_OPTIONS = ("fps", "camera", "class_groups", "optical_flow", "solver")
 
@@ -68,10 +68,10 @@ def create_tracker(
 
 
 def _find_recipe(name: PathLike | Recipe, options: dict[str, Any]) -> Recipe:
-    declare = (RECIPES | POINT_RECIPES).get(name.lower()) if isinstance(name, str) else None
+    declare = (RECIPES | SPECIAL_RECIPES).get(name.lower()) if isinstance(name, str) else None
     own = list(signature(declare).parameters) if declare else []
     if not (declare or isinstance(name, Recipe | os.PathLike) or Path(name).suffix):
-        raise unknown_name("tracker", name, RECIPES | POINT_RECIPES)
+        raise unknown_name("tracker", name, RECIPES | SPECIAL_RECIPES)
     for option in sorted(options.keys() - set(own)):
         raise unknown_name("option", option, [*own, *_COMMON_OPTIONS])
     if declare:

@@ -15,6 +15,7 @@ from trackkit.parts import (
     Mahalanobis,
     Minimum,
     OpticalFlow,
+    Signatures,
     Stage,
 )
 
@@ -137,4 +138,14 @@ def botsort(
             Stage(sure, tracks="tentative", min_score=min(high_score, birth_score), max_cost=0.7),
         ],
         lifecycle=Lifecycle(birth_score=birth_score, max_lost_seconds=max_lost_seconds),
+    )
+
+
+def tracklets(*, min_score: float = 0.5, min_iou: Overlap = 0.3) -> Recipe:
+    """The first step of Dorai et al. (2017): overlap and HSV similarity, up to 4 missing nodes."""
+    return Recipe(
+        motion=Kalman("xywh"),
+        components=[Signatures()],
+        stages=[Stage(IoU(min_iou=min_iou) + Cosine(), min_score=min_score, max_cost=1.0)],
+        lifecycle=Lifecycle(birth_score=min_score, confirm_hits=1, max_lost_frames=4),
     )

@@ -1,0 +1,64 @@
+"""What refining is worth on each suite, and its time and memory on a simulated hour."""
+
+import argparse
+import resource
+import time
+from pathlib import Path
+
+import numpy as np
+from accuracy import print_header, print_row
+from suites import SUITES, Clip, available
+
+import trackkit
+from trackkit import Trajectories
+from trackkit.pipeline.clips import pooled
+from trackkit.pipeline.offline import tracked_and_spare
+from trackkit.recipes import adaptive
+
+
+def refined(clip: Clip) -> Trajectories:
+    update = trackkit.create_tracker(fps=clip.fps).update
+    tracked, spare = tracked_and_spare(enumerate(map(update, clip.detections), 1))
+    rows = trackkit.refine(tracked, clip.fps, spare=spare)
+    return rows.replace(frames=np.array(clip.frames)[rows.frames - 1])
+
+
+def simulated_hour(people: int = 50, frames: int = 108_000) -> Trajectories:
+    """Walkers who each stay 20 s, and whose IDs break twice."""
+    random = np.random.default_rng(0)
+    numbers, seats = np.divmod(np.arange(people * frames), people)
+    visits, ages = np.divmod(numbers + 12 * seats, 600)
+    walkers = visits * people + seats
+    starts, speeds = (
+        random.uniform(0, 1500, (walkers.max() + 1, 2)),
+        random.normal(0, 1, (walkers.max() + 1, 2)),
+    )
+    xyxy = np.tile(starts[walkers] + speeds[walkers] * ages[:, None], 2) + np.array([0, 0, 40, 100])
+    xyxy += random.normal(0, 1, xyxy.shape)
+    ids = 3 * walkers + ages // 200
+    return Trajectories(numbers + 1, ids, xyxy, np.ones(len(ids)), 0 * ids)[ages % 200 > 3]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with the sequences somewhere in it")
+    parser.add_argument("--suites", nargs="+", default=list(SUITES), choices=SUITES)
+    parser.add_argument("--hour", action="store_true", help="time the simulated hour instead")
+    arguments = parser.parse_args()
+    if arguments.hour:
+        rows = simulated_hour()
+        started = time.perf_counter()
+        result = trackkit.refine(rows, fps=30)
+        seconds = time.perf_counter() - started
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(f"{len(result):,} boxes, {result.ids.max():,} tracks: {seconds:.0f} s, {peak:.2f} GB")
+        return
+    print_header("suite", "HOTA online", "HOTA refined", "MOTA refined", "IDF1 refined")
+    for name, clips in available(arguments.data, arguments.suites):
+        online = pooled(clip.score(clip.track(adaptive())) for clip in clips)
+        offline = pooled(clip.score(refined(clip)) for clip in clips)
+        print_row(name, online["HOTA"], *(offline[metric] for metric in ("HOTA", "MOTA", "IDF1")))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Offline: whole results, improved with hindsight."""

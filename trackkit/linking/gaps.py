@@ -1,0 +1,25 @@
+"""Filling the holes in tracklets."""
+
+import numpy as np
+
+from trackkit.arrays import Floats
+from trackkit.io.trajectories import Trajectories
+from trackkit.linking.links import spans
+from trackkit.linking.tracklets import Tracklets
+
+
+def filled(tracklets: Tracklets, max_gap: int, drift: Floats | None = None) -> Tracklets:
+    """Interpolate across gaps of up to `max_gap` frames. `drift` is the camera's, by frame."""
+    rows, labels = tracklets.rows, tracklets.labels
+    steps = np.diff(rows.frames)
+    before = np.flatnonzero((np.diff(labels) == 0) & (steps > 1) & (steps <= max_gap + 1))
+    frames = spans(rows.frames[before] + 1, steps[before] - 1)
+    before = np.repeat(before, steps[before] - 1)
+    share = ((frames - rows.frames[before]) / steps[before])[:, None]
+    xyxy = (1 - share) * rows.xyxy[before] + share * rows.xyxy[before + 1]
+    if drift is not None:
+        straight = (1 - share) * drift[rows.frames[before]] + share * drift[rows.frames[before + 1]]
+        xyxy += np.tile(drift[frames] - straight, 2)
+    scores = np.minimum(rows.scores[before], rows.scores[before + 1])
+    made = Trajectories(frames, rows.ids[before], xyxy, scores, rows.class_ids[before])
+    return Tracklets.of(Trajectories.stacked([rows, made]), np.append(labels, labels[before]))

@@ -1,0 +1,124 @@
+"""Deciding which tracklets to cut, and which to join."""
+
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from trackkit.arrays import Floats, Ints
+from trackkit.geometry.camera import Camera
+from trackkit.linking import links
+from trackkit.linking.camera import on_ground, steadied
+from trackkit.linking.tracklets import Tracklets
+
+# Costs are log odds against a link.
+LIMIT, TAIL, VAGUENESS = 3.0, 3.0, 0.5
+LOOKS_WEIGHT, MAX_LOOKS_REWARD = 1.0, 8.0
+CUT_ODDS, CUT_STEP_SECONDS = 4.0, 0.1
+TELLING_SLOPE = 2.0  # from here up, appearance can bridge long gaps
+
+
+class Linker:
+    """Learns from a result's own tracklets what a true link looks like."""
+
+    def __init__(
+        self, tracklets: Tracklets, fps: float, drift: Floats, camera: Camera | None
+    ) -> None:
+        self._fps, self._drift, self._camera = fps, drift, camera
+        self._usual = links.usual_misfits(tracklets, steadied(tracklets, drift), fps)
+        self._slope, self._midpoint = links.look_odds(tracklets, fps)
+        self._top_speed = self._measure_top_speed(tracklets)
+
+    @property
+    def looks_tell(self) -> bool:
+        return self._slope > TELLING_SLOPE
+
+    def seconds_within(self, box_sizes: float) -> float:
+        """How long a gap can be before a straight course is usually off by this much."""
+        return float(np.interp(box_sizes, np.hypot(*self._usual[:, :2].T), links.LAGS))
+
+    def cut(self, tracklets: Tracklets, gap_seconds: float) -> Tracklets:
+        """Split where an identity may have switched: at long gaps, and where the looks change."""
+        frames = tracklets.rows.frames
+        doubts = np.diff(frames, prepend=frames[0]) > max(gap_seconds * self._fps, 1)
+        step = max(1, round(CUT_STEP_SECONDS * self._fps))
+        rows = np.arange(1, len(frames), step) if self._slope else np.empty(0, np.int64)
+        rows = rows[tracklets.labels[rows] == tracklets.labels[rows - 1]]
+        if len(rows):
+            pieces = np.array_split(rows, len(rows) // 20_000 + 1)
+            odds = np.concatenate(
+                [self._look_odds(tracklets, r - 1, r, self._fps / 2) for r in pieces]
+            )
+            is_peak = odds == maximum_filter1d(odds, round(self._fps / step) + 1)
+            doubts[rows[is_peak & (odds > CUT_ODDS)]] = True
+        return tracklets.split(doubts)
+
+    def link(self, tracklets: Tracklets, seconds: float, same_id_odds: float) -> Tracklets:
+        """Join ends to later starts over gaps of up to `seconds`, by one global assignment."""
+        rows, boxes, fps = tracklets.rows, steadied(tracklets, self._drift), self._fps
+        tails = links.Ends.at(tracklets, boxes, tracklets.last, fps, -1)
+        heads = links.Ends.at(tracklets, boxes, tracklets.first, fps, 1)
+        edges = []
+        for i, j in links.candidates(tails, heads, max(1, round(seconds * fps))):
+            last, first = tracklets.last[i], tracklets.first[j]
+            lags = (heads.frames[j] - tails.frames[i]) / fps
+            costs = self._motion_costs(links.misfits(tails, heads, i, j), lags) - LIMIT
+            loyalty = same_id_odds * (rows.ids[last] == rows.ids[first])
+            hopeful = costs - loyalty < (LOOKS_WEIGHT * MAX_LOOKS_REWARD if self._slope else 0)
+            k = np.flatnonzero(hopeful & (rows.class_ids[last] == rows.class_ids[first]))
+            looks = self._look_odds(tracklets, last[k], first[k], fps)
+            costs[k] += LOOKS_WEIGHT * looks - loyalty[k] * (looks <= CUT_ODDS)
+            k = k[
+                (costs[k] < 0) & self._can_travel(rows.xyxy[last[k]], rows.xyxy[first[k]], lags[k])
+            ]
+            edges.append((i[k], j[k], costs[k]))
+        return tracklets.joined(links.best_successors(len(tracklets), edges))
+
+    def _motion_costs(self, misfits: Floats, lags: Floats) -> Floats:
+        # Past the last measured lag, positions go on drifting and sizes hardly do.
+        usual = np.vstack([self._usual, self._usual[-1] * (10, 10, 2, 2)])
+        known = np.append(links.LAGS, 10 * links.LAGS[-1])
+        scales = 1.5 * np.column_stack([np.interp(lags, known, column) for column in usual.T])
+        surprise = (TAIL + 1) / 2 * np.log1p((misfits / scales) ** 2 / TAIL)
+        return np.asarray((surprise + VAGUENESS * np.log(scales / 0.1)).sum(axis=1))
+
+    def _look_odds(self, tracklets: Tracklets, last: Ints, first: Ints, fps: float) -> Floats:
+        before, after = (
+            links.mean_looks(tracklets, last, fps, -1),
+            links.mean_looks(tracklets, first, fps, 1),
+        )
+        if before is None or after is None:
+            return np.zeros(len(last))
+        odds = self._slope * (links.look_distances(before, after) - self._midpoint)
+        return np.asarray(np.nan_to_num(odds).clip(-MAX_LOOKS_REWARD))
+
+    def _measure_top_speed(self, tracklets: Tracklets) -> float:
+        """Metres a second that hardly anything in this scene exceeds."""
+        rows, starts = tracklets.rows, tracklets.sample()
+        ends = np.minimum(starts + max(1, round(self._fps)), len(rows) - 1)
+        starts, ends = (
+            a[(tracklets.labels[starts] == tracklets.labels[ends]) & (ends > starts)]
+            for a in (starts, ends)
+        )
+        if self._camera is None or not len(starts):
+            return np.inf
+        here, there = (on_ground(self._camera, rows.xyxy[a])[0] for a in (starts, ends))
+        speeds = (
+            np.linalg.norm(there - here, axis=1)
+            * self._fps
+            / (rows.frames[ends] - rows.frames[starts])
+        )
+        known = speeds[np.isfinite(speeds)]
+        return max(1.5 * float(np.quantile(known, 0.99)), 2.0) if len(known) else np.inf
+
+    def _can_travel(self, before: Floats, after: Floats, seconds: Floats) -> Any:
+        if self._camera is None:
+            return np.ones(len(before), bool)
+        (here, doubt), (there, more) = (
+            on_ground(self._camera, before),
+            on_ground(self._camera, after),
+        )
+        return ~(
+            np.linalg.norm(there - here, axis=1)
+            > self._top_speed * seconds + 3 * np.hypot(doubt, more)
+        )

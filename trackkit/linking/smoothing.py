@@ -1,0 +1,37 @@
+"""Smoothing, as much as each coordinate's own jitter calls for."""
+
+import numpy as np
+
+from trackkit.arrays import Floats
+from trackkit.linking.camera import steadied
+from trackkit.linking.tracklets import Tracklets, corners, local_lines
+
+BEND_GROWTH, STRENGTH, MAX_SECONDS = 3.0, 0.45, 0.4
+
+
+def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:
+    boxes = steadied(tracklets, drift)
+    spans = np.clip(
+        STRENGTH * (_calm_frames(tracklets, boxes, fps) - 1), 0.2, max(MAX_SECONDS * fps, 0.2)
+    )
+    values, _ = local_lines(tracklets, boxes, np.arange(len(boxes)), spans)
+    values[:, :2] += drift[tracklets.rows.frames]
+    values[:, 2:] = np.maximum(values[:, 2:], boxes[:, 2:] / 2)
+    return Tracklets(tracklets.rows.replace(xyxy=corners(values)), tracklets.bounds)
+
+
+def _calm_frames(tracklets: Tracklets, boxes: Floats, fps: float) -> Floats:
+    """For each coordinate, the lag at which paths bend clearly more than jitter bends them."""
+    lags = np.unique(np.geomspace(1, max(2, fps), 8).round().astype(int))
+    frames, labels, rows = tracklets.rows.frames, tracklets.labels, tracklets.sample()
+    bends = []
+    for lag in lags:
+        a, b = (rows - lag).clip(0), (rows + lag).clip(0, len(frames) - 1)
+        whole = (labels[a] == labels[b]) & (frames[b] - frames[a] == 2 * lag)
+        bend = np.abs(boxes[a] + boxes[b] - 2 * boxes[rows]) / np.tile(boxes[rows, 2:], 2)
+        if whole.sum() > 20:
+            bends.append(np.quantile(bend[whole], 0.6, axis=0))
+    if not bends:
+        return np.ones(4)
+    curves = np.maximum.accumulate(bends).T
+    return np.array([np.interp(BEND_GROWTH * c[0], c, lags[: len(c)]) for c in curves])
