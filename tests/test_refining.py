@@ -74,17 +74,19 @@ def test_any_result_stays_valid(seed, fps, method):
 
 
 def test_a_swap_is_undone_where_the_looks_change():
-    def swapped(track_id, first, second):
-        return walk(
-            track_id,
-            range(1, 200),
-            lambda f: (first - second) * -abs(f - 100) * (1 if f < 100 else -1),
-            lambda f: np.eye(2)[first if f < 100 else second],
-        )
+    def crossing(track_id, speed, first, second):
+        def look(frame):
+            return np.eye(6)[first if frame < 100 else second]
 
-    rows = refine(together(swapped(1, 0, 1), swapped(2, 1, 0)), 30)
+        return walk(track_id, range(1, 200), lambda f: speed * (f - 100), look)
+
+    def bystander(k):
+        return walk(k, range(1, 200), lambda f: 300 * k, lambda f: np.eye(6)[k])
+
+    others = map(bystander, range(2, 6))
+    rows = refine(together(crossing(0, 0.3, 0, 1), crossing(1, -0.3, 1, 0), *others), 30)
     ends = rows[rows.ids == 1].xyxy[[0, -1], 0]
-    assert rows.ids.max() == 2 and ends[0] == pytest.approx(ends[1], abs=3)
+    assert rows.ids.max() == 6 and ends[0] == pytest.approx(ends[1], abs=3)
 
 
 def test_spare_boxes_restore_the_first_frames():

@@ -178,6 +178,8 @@ class Tracker:
                         for stage in match:
                             stage(tracks, frame)
             self._lifecycle.advance(tracks, frame)
+            if found._embeddings is not None:  # a component may have supplied them
+                steps = self._sighted
             for update in steps.update:
                 update(tracks, frame)
         except BaseException:

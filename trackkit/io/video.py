@@ -49,7 +49,7 @@ class VideoReader:
     def _open(self) -> av.container.InputContainer:
         try:
             # An absolute path, so that a name with a colon in it is never taken for a protocol.
-            container = av.open(str(self.path.absolute()), metadata_errors="replace")
+            container = av.open(str(self.path.absolute()))
         except av.FFmpegError as error:
             cause = error.strerror
             raise InputError(f"{self.path} is not a video, or is truncated ({cause}).") from error
@@ -94,7 +94,7 @@ class VideoWriter:
             draft = stack.enter_context(replacing(self._path))
             self._container = stack.enter_context(av.open(str(draft), "w"))
             self._stream = self._container.add_stream("libx264", self._rate, {"preset": "veryfast"})
-            self._stream.pix_fmt = "yuv420p"
+            self._stream.codec_context.pix_fmt = "yuv420p"
             stack.push(self._flush)
             self._stack = stack.pop_all()
         return self
@@ -108,7 +108,8 @@ class VideoWriter:
         if height % 2 or width % 2:  # H.264 needs even sizes
             image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
         if self._count == 0:
-            self._stream.height, self._stream.width = image.shape[:2]
+            encoder = self._stream.codec_context
+            encoder.height, encoder.width = image.shape[:2]
         frame = av.VideoFrame.from_ndarray(image, format="bgr24")
         frame.pts, frame.time_base = self._count, 1 / self._rate
         self._container.mux(self._stream.encode(frame))

@@ -12,8 +12,8 @@ from trackkit.linking.camera import on_ground, steadied
 from trackkit.linking.tracklets import Tracklets
 
 # Costs are log odds against a link.
-LIMIT, TAIL, VAGUENESS = 3.0, 3.0, 0.5
-LOOKS_WEIGHT, MAX_LOOKS_REWARD = 1.0, 8.0
+LIMIT, TAIL, VAGUENESS = 3.5, 3.0, 1.1
+LOOKS_WEIGHT, MAX_LOOKS_REWARD = 1.4, 2.6
 CUT_ODDS, CUT_STEP_SECONDS = 4.0, 0.1
 TELLING_SLOPE = 2.0  # from here up, appearance can bridge long gaps
 

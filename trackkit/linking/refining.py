@@ -18,11 +18,11 @@ from trackkit.linking.smoothing import smoothed
 from trackkit.linking.spares import extended
 from trackkit.linking.tracklets import Tracklets
 
-CUT_SECONDS, SAME_ID_ODDS = 0.5, 8.0
-LINK_SECONDS, LOOKS_LINK_SECONDS = (0.5, 1.5, 4.0), 10.0
-MIN_SECONDS = 0.3  # shorter tracks are dropped
-SPARE_IOU, SPARE_SECONDS, SPARE_MISS_SECONDS = 0.68, 0.8, 0.1
-FILL_ERROR, MAX_FILL_SECONDS = 0.5, 3.0
+CUT_SECONDS, SAME_ID_ODDS = 1.2, 10.0
+LINK_SECONDS, LOOKS_LINK_SECONDS = (0.5, 1.5, 3.5), 8.75
+MIN_SECONDS = 0.45  # shorter tracks are dropped
+SPARE_IOU, SPARE_SECONDS, SPARE_MISS_SECONDS = 0.75, 0.6, 0.1
+FILL_ERROR, MAX_FILL_SECONDS = 0.55, 3.0
 MAX_MISSING = 4  # nodes, in the paper
 
 

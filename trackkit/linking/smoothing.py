@@ -6,7 +6,7 @@ from trackkit.arrays import Floats
 from trackkit.linking.camera import steadied
 from trackkit.linking.tracklets import Tracklets, corners, local_lines
 
-BEND_GROWTH, STRENGTH, MAX_SECONDS = 3.0, 0.45, 0.4
+BEND_GROWTH, STRENGTH, MAX_SECONDS = 3.0, 0.375, 0.4
 
 
 def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:

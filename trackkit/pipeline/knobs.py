@@ -35,7 +35,9 @@ def turned(part: AnyPart, values: Mapping[str, float]) -> AnyPart:
         if isinstance(value, tuple):
             return [visit("", item) for item in value]
         knob = _knob(part, setting, value)
-        return value if knob is None else float(f"{values[knob.name]:.5g}")
+        if knob is None or values[knob.name] == value:
+            return value
+        return float(f"{values[knob.name]:.5g}")
 
     return part.replace(**{setting: visit(setting, value) for setting, value in part})
 
