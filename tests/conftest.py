@@ -27,7 +27,7 @@ def data():
 def extra():
     def load(module):
         if not find_spec(module.partition(".")[0]):
-            unavailable(f'needs {module}: pip install ".[test,torch]"')
+            unavailable(f'needs {module}: pip install ".[dev]"')
         return import_module(module)
 
     return load

@@ -12,7 +12,6 @@ from suites import SUITES
 from test_camera import SIZE, people_boxes, street
 
 from trackkit import InputError, Tracker, create_tracker
-from trackkit.evaluation import score_points
 from trackkit.io import VideoWriter, open_source, read_tracks
 from trackkit.parts import Component, IoU, Kalman, RegionDensity, Stage
 from trackkit.recipes import bytetrack, rlm
@@ -163,9 +162,3 @@ def test_rlm_is_ahead_of_bytetrack(data, suite):
 def test_wildtracks_ground_points(data):
     scores = wildtrack.score(data / "Wildtrack")
     assert scores["MOTA"] >= 90 and scores["IDF1"] >= 93
-
-
-def test_the_gate_of_ground_scores():
-    truth = np.array([[1, 1, 0, 0], [1, 2, 10, 0]], float)
-    scores = score_points(truth, truth + np.array([[0, 5, 0.9, 0], [0, 5, 1.1, 0]]))
-    assert (scores["FP"], scores["FN"], scores["Recall"]) == (1, 1, 50)

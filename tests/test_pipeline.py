@@ -126,7 +126,7 @@ BAD_SOURCES = {
     "cut mkv": (lambda d: cut(film(d / "a.mkv", 70)), "truncated"),
     "empty folder": (lambda d: d, "no images"),
     "broken image": (lambda d: written(d / "1.jpg", b"oops").parent, "not an image"),
-    "url": (lambda d: "rtsp://me:secret@localhost/1", "URL"),
+    "url": (lambda d: "ftp://me:secret@nowhere/1", "URL"),
 }
 
 
@@ -145,14 +145,15 @@ def test_a_bad_source_gives_one_line_and_spares_earlier_output(cli, tmp_path, ca
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ([], "Say where the boxes come from"),
-        (["--detector", "yolox"], "--weights"),
+        (["--detector", "yolov8"], "--weights"),
+        (["--detector", "motion", "--stride", "0"], "--stride must be"),
+        (["--detector", "motion", "--counts", "c.csv"], "need --zones"),
         (["--detector", "yolo"], "Did you mean 'yolox'"),
         (["--detector", "motion", "--classes", "person"], "Unknown class"),
         (["--detector", "motion", "--fps", "-1"], "fps must be"),
         (["--detector", "motion", "--tracker", "none.toml"], "none.toml: No such file"),
         (["--detector", "motion", "--render", "a.gif"], ".mp4"),
-        (["--detector", "motion", "--out", "a.mp4"], "Tracks are text"),
+        (["--detector", "motion", "--out", "a.mp4"], "Rows are text"),
         (["--detector", "motion", "--set", "optical_flow=maybe"], "valid boolean"),
         (["--detections", "none.txt"], "none.txt: No such file"),
     ],

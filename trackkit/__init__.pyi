@@ -1,4 +1,5 @@
 from .detections import Detections as Detections
+from .detectors import create_detector as create_detector
 from .engine.recipe import Recipe as Recipe
 from .engine.tracker import Tracker as Tracker
 from .errors import InputError as InputError
@@ -6,10 +7,16 @@ from .evaluation import evaluate as evaluate
 from .geometry.camera import Camera as Camera
 from .geometry.lens import Lens as Lens
 from .geometry.self_calibration import self_calibrate as self_calibrate
+from .io.paths import Paths as Paths
 from .io.trajectories import Trajectories as Trajectories
 from .linking.refining import refine as refine
+from .multicam.people import People as People
+from .multicam.tracker import MultiCameraTracker as MultiCameraTracker
+from .pipeline.batch import track_many as track_many
 from .pipeline.run import iter_tracks as iter_tracks
 from .pipeline.run import track as track
+from .pipeline.site_run import iter_site as iter_site
+from .pipeline.site_run import track_site as track_site
 from .pipeline.tuning import tune as tune
 from .recipes import create_tracker as create_tracker
 from .tracks import DetectionStatus as DetectionStatus

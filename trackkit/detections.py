@@ -73,6 +73,8 @@ def as_detections(value: Any) -> Detections:
     """Anything that `Tracker.update` takes, as `Detections`."""
     if isinstance(value, Detections):
         return value
+    if isinstance(value, list) and len(value) == 1 and hasattr(value[0], "boxes"):
+        value = value[0]  # Ultralytics returns a list, even for one image
     # Other libraries' results are known by their attributes, so none of them is imported.
     if hasattr(value, "boxes"):  # Ultralytics' Results
         value = value.boxes

@@ -1,13 +1,26 @@
 """The errors that users are meant to read."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
+# The scheme of a URL that was taken for a path has lost one of its slashes.
+_LOGIN = re.compile(r"\b([a-z][a-z0-9]+:[/\\]+).*@", re.IGNORECASE)
+_SECRET = re.compile(r"(pass\w*|pwd|token|key|secret|auth\w*|sig\w*)=[^\s&]+", re.IGNORECASE)
+
+
+def without_secrets(text: str) -> str:
+    """The text with any URL's login and keys blanked out."""
+    return _SECRET.sub(r"\1=***", _LOGIN.sub(r"\1***@", text)) if ":" in text else text
+
 
 class InputError(ValueError):
     """A file, array or option that trackkit cannot use. The message names the cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class MissingExtraError(ImportError):

@@ -1,9 +1,10 @@
 """Writing that never damages what was there before."""
 
+import glob
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from trackkit.errors import InputError
@@ -11,9 +12,16 @@ from trackkit.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+class Interrupted(KeyboardInterrupt):
+    """A run was asked to stop, and did so between two frames. What it wrote is whole."""
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Give a draft path to write to, which becomes `path` only if the block succeeds."""
+    """Give a draft path to write to, which becomes `path` only if the block succeeds.
+
+    After `Interrupted` it is kept too, but as NAME.partial.EXT if it would replace a file.
+    """
     path = Path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder; give a file name to write to.")
@@ -32,13 +40,33 @@ def replacing(path: PathLike) -> Iterator[Path]:
             shutil.copymode(target, draft)
         yield draft
         draft.replace(target)
+    except Interrupted:
+        draft.replace(target.with_stem(f"{target.stem}.partial") if target.exists() else target)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
 
-def refuse_overwriting(outputs: Iterable[PathLike], inputs: Iterable[PathLike | None]) -> None:
+@contextmanager
+def writing(path: PathLike, in_place: bool) -> Iterator[Path]:
+    """Like `replacing`, or else the path itself, for what is read while it is being written."""
+    if in_place:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with nullcontext(Path(path)) if in_place else replacing(path) as target:
+        yield target
+
+
+def remove_drafts(path: Path) -> None:
+    """Clear away what killed writers of this file left behind."""
+    for draft in path.parent.glob(f".{glob.escape(path.stem)}.{'[0-9a-f]' * 8}{path.suffix}"):
+        draft.unlink(missing_ok=True)
+
+
+def refuse_overwriting(
+    outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]
+) -> None:
     taken = {Path(path).resolve() for path in inputs if path is not None}
-    for path in outputs:
+    for path in filter(None, outputs):
         if Path(path).resolve() in taken:
             raise InputError(f"{path} is already used by this run; write to another file.")
         taken.add(Path(path).resolve())

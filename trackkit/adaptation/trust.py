@@ -39,8 +39,7 @@ class AppearanceTrust(Component):
         return {TRUST: (2,)}
 
     def memory(self) -> dict[str, Floats]:
-        moments = [[1.0, mean, mean * mean + PRIOR_VARIANCE] for mean in PRIOR_MEANS]
-        return {"appearance_trust": PRIOR_WEIGHT * np.array(moments)}
+        return {"appearance_trust": prior_moments()}
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
         embeddings, layout = frame.detections.embeddings, tracks.layout
@@ -58,8 +57,13 @@ class AppearanceTrust(Component):
         )
 
 
+def prior_moments() -> Floats:
+    moments = [[1.0, mean, mean**2 + PRIOR_VARIANCE] for mean in PRIOR_MEANS]
+    return np.array(moments, np.float64) * PRIOR_WEIGHT
+
+
 @inline
-def _note(moments: Floats, distance: float, weight: float) -> None:
+def note(moments: Floats, distance: float, weight: float) -> None:
     if not isnan(distance):
         value, keep = log(distance + CLOSEST), 0.5 if moments[WEIGHT] > MAX_WEIGHT else 1.0
         moments[WEIGHT] = keep * moments[WEIGHT] + weight
@@ -71,6 +75,16 @@ def _note(moments: Floats, distance: float, weight: float) -> None:
 def _mean_and_variance(moments: Floats) -> tuple[float, float]:
     mean = moments[SUM] / moments[WEIGHT]
     return mean, max(moments[SQUARES] / moments[WEIGHT] - mean * mean, 0.0)
+
+
+@inline
+def odds_line(moments: Floats, drift: float) -> tuple[float, float, float]:
+    """The slope and midpoint of the log odds against a match, and the gap between the means."""
+    same, same_variance = _mean_and_variance(moments[SAME])
+    other, other_variance = _mean_and_variance(moments[OTHER])
+    # The log-likelihood ratio of two normal distributions with one variance is a line.
+    gap = max(other - same, 0.0)
+    return gap / (0.5 * (same_variance + other_variance) + drift), 0.5 * (same + other), gap
 
 
 @Direct
@@ -88,17 +102,11 @@ def _learn(
     for k in range(len(tracks)):
         if tracks[k, c.MATCH] >= 0 and tracks[k, c.REPORTED]:
             seen = embeddings[int(tracks[k, c.MATCH])]
-            _note(moments[SAME], nearest_distance(tracks[k], gallery, seen), min(dt, 1.0))
+            note(moments[SAME], nearest_distance(tracks[k], gallery, seen), min(dt, 1.0))
             if before >= 0 and tracks[before, c.GROUP] == tracks[k, c.GROUP]:
-                _note(moments[OTHER], nearest_distance(tracks[before], gallery, seen), min(dt, 1.0))
+                note(moments[OTHER], nearest_distance(tracks[before], gallery, seen), min(dt, 1.0))
             before = k
-    (same, same_variance), (other, other_variance) = (
-        _mean_and_variance(moments[SAME]),
-        _mean_and_variance(moments[OTHER]),
-    )
-    # The log-likelihood ratio of two normal distributions with one variance is a line.
-    gap = max(other - same, 0.0)
-    slope = gap / (0.5 * (same_variance + other_variance) + settings[0].drift)
+    slope, midpoint, gap = odds_line(moments, settings[0].drift)
     for track in tracks:
-        track[column + SLOPE], track[column + MIDPOINT] = slope, 0.5 * (same + other)
+        track[column + SLOPE], track[column + MIDPOINT] = slope, midpoint
         track[c.EXTRA_SECONDS] = settings[0].extra_seconds * min(slope * gap / 4.0, 1.0)

@@ -11,7 +11,7 @@ from trackkit.component import Component, Frame
 from trackkit.geometry import grid
 from trackkit.geometry.boxes import Box, box_at, size_of, touches
 from trackkit.jit import allocating_kernel, helper, inline
-from trackkit.table import TrackTable
+from trackkit.table import Table, TrackTable
 
 STRIPES, HUES, GREYS = 4, 12, 8
 BINS = 2 * HUES + GREYS  # dark hues, bright hues, greys
@@ -55,9 +55,13 @@ class Signatures(Component):
         found = frame.detections
         if frame.image is None or found.embeddings is not None:
             return
-        confidence = np.where(found["match"] == c.FREE, found["confidence"], nan)
-        boxes = np.where((confidence >= self.min_score)[:, None], found.xyxy, nan)
-        found.embeddings = hsv_signatures(frame.image, boxes, confidence >= self.solid_score)
+        found.embeddings = signatures_of(found, frame.image, self.min_score, self.solid_score)
+
+
+def signatures_of(found: Table, image: Image, min_score: float, solid_score: float) -> Floats:
+    confidence = np.where(found["match"] == c.FREE, found["confidence"], nan)
+    boxes = np.where((confidence >= min_score)[:, None], found.xyxy, nan)
+    return hsv_signatures(image, boxes, confidence >= solid_score)
 
 
 @inline

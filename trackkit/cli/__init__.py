@@ -8,8 +8,8 @@ import sys
 
 import typer
 
-from trackkit.cli import calibrate, demo, evaluate, refine, track, tune
-from trackkit.errors import InputError, MissingExtraError
+from trackkit.cli import calibrate, demo, evaluate, multicam, refine, track, tune
+from trackkit.errors import InputError, MissingExtraError, without_secrets
 
 app = typer.Typer(
     help="Multi-object tracking by detection.",
@@ -21,6 +21,7 @@ app = typer.Typer(
 )
 app.command("demo")(demo.command)
 app.command("track")(track.command)
+app.command("multicam")(multicam.command)
 app.command("refine")(refine.command)
 app.command("eval")(evaluate.command)
 app.command("tune")(tune.command)
@@ -38,5 +39,5 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _fail(cause: str) -> None:
-    print(f"Error: {cause}", file=sys.stderr)
+    print(f"Error: {without_secrets(cause)}", file=sys.stderr)
     raise SystemExit(1)

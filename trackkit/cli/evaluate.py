@@ -3,16 +3,18 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from trackkit.cli.printing import print_scores
+from trackkit.cli.printing import print_ground_scores, print_scores
 from trackkit.errors import InputError
 
 
 def command(
-    ground_truth: Annotated[Path, Argument(help="A gt.txt, a sequence, or a folder of them.")],
+    ground_truth: Annotated[
+        Path, Argument(help="A gt.txt, a sequence, a folder of them, or ground positions.")
+    ],
     results: Annotated[Path, Argument(help="A file, or a folder with NAME.txt for each.")],
     benchmark: Annotated[
         str | None,
@@ -25,17 +27,32 @@ def command(
     frames: Annotated[
         str | None, Option(metavar="FIRST-LAST", help="Score only these, such as 302-600.")
     ] = None,
+    gate: Annotated[
+        float | None,
+        Option(
+            metavar="METRES", help="Score ground positions, which match within this; 1 by default."
+        ),
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print every metric as JSON.")] = False,
 ) -> None:
     """Score results with HOTA, CLEAR and identity metrics."""
-    from trackkit.evaluation import evaluate
+    from trackkit.evaluation import evaluate, evaluate_ground
+    from trackkit.evaluation.ground import is_on_ground
 
     span = None if frames is None else _frame_range(frames)
-    evaluation = evaluate(ground_truth, results, benchmark=benchmark, frames=span, progress=True)
-    if as_json:
-        print(json.dumps(evaluation.to_dict(), indent=2))
+    scores: Any
+    if gate is not None or is_on_ground(ground_truth, results):
+        scores, show = (
+            evaluate_ground(ground_truth, results, gate=gate, frames=span),
+            print_ground_scores,
+        )
     else:
-        print_scores(evaluation)
+        scores = evaluate(ground_truth, results, benchmark=benchmark, frames=span, progress=True)
+        show = print_scores  # type: ignore[assignment]
+    if as_json:
+        print(json.dumps(scores.to_dict(), indent=2))
+    else:
+        show(scores)
 
 
 def _frame_range(text: str) -> range:

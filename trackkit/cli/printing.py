@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trackkit.evaluation import Evaluation
+    from trackkit.evaluation import Evaluation, GroundScores
+    from trackkit.multicam.agreement import Agreement
 
 RATIOS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
 COUNTS = ("IDSW", "FP", "FN")
+MAX_PAIRS = 28
 
 
 def say(message: str) -> None:
@@ -28,7 +30,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.done:
                 self.done = True
-                say("Compiling the tracker for this machine: about 10 s, the first time only.")
+                say("Compiling the tracker for this machine: 10 to 20 s, the first time only.")
 
         def on_end(self, _: Any) -> None:
             pass
@@ -50,3 +52,38 @@ def print_scores(evaluation: "Evaluation") -> None:
     for rules in used:
         names = [name for name, theirs in evaluation.rules.items() if theirs == rules]
         print(f"Scored with {rules}" + (f": {', '.join(names)}." if len(used) > 1 else "."))
+
+
+def print_ground_scores(scores: "GroundScores") -> None:
+    values = scores.to_dict()
+    cells = {name: f"{values[name]:.2f}" for name in ("MOTA", "IDF1")}
+    cells |= {name: str(values[name]) for name in (*COUNTS, "MT", "ML")}
+    cells |= {
+        k: "-" if values[k] is None else f"{values[k]:.3f}" for k in ("MOTP", "RMSE", "mean", "max")
+    }
+    for row in (cells, cells.values()):
+        print("".join(f"{cell:>8}" for cell in row))
+    print(
+        f"Scored on {scores.frames} annotated frames at a {scores.gate:g} m gate; errors in metres."
+    )
+
+
+def say_agreement(agreement: "Agreement | None") -> None:
+    if agreement is None:
+        return
+    worst = sorted(agreement.medians().items(), key=lambda item: -item[1])
+    for (a, b), metres in worst[:MAX_PAIRS]:
+        say(f"{a} and {b} place people {metres:.2f} m apart (median).")
+    if len(worst) > MAX_PAIRS:
+        say(f"The other {len(worst) - MAX_PAIRS} pairs agree better.")
+    for name in agreement.suspects():
+        say(f"Warning: {name} agrees with no other camera. Check its calibration and its clock.")
+    if loners := agreement.loners():
+        say(f"Not checked, for want of people in a shared view: {', '.join(loners)}.")
+
+
+def say_counts(rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        name = row["name"] if row["class"] == "all" else f"  {row['class']}"
+        stay = f", at most {row['peak']} at once, {row['mean_dwell']:.1f} s a visit"
+        say(f"{name}: {row['in']} in, {row['out']} out{stay if row['kind'] == 'zone' else ''}.")

@@ -5,31 +5,39 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from trackkit.cli.printing import announcing_compilation, say
+from trackkit.cli import options as shared
+from trackkit.cli.options import file
+from trackkit.cli.printing import announcing_compilation, say, say_counts
 from trackkit.errors import InputError
 
 
-def _file(text: str) -> Any:
-    return Option(metavar="FILE", help=text)
-
-
 def command(
-    source: Annotated[
-        str | None, Argument(help="A video, an image folder or a MOTChallenge sequence folder.")
+    sources: Annotated[
+        list[str] | None,
+        Argument(
+            help="A video, an image or sequence folder, a URL or a camera's index; or many videos."
+        ),
     ] = None,
     *,
-    out: Annotated[Path, _file("Tracks: .txt (MOTChallenge), .csv or .jsonl.")],
-    render: Annotated[Path | None, _file("A video with boxes, IDs and trails.")] = None,
-    detector: Annotated[
-        str | None, Option(metavar="NAME", help="yolox, yolov8, or motion for a fixed camera.")
+    out: Annotated[
+        Path | None,
+        file("Tracks: .txt (MOTChallenge), .csv, .jsonl or - (stdout); for many, a folder."),
     ] = None,
-    weights: Annotated[Path | None, _file("The detector's ONNX file.")] = None,
+    form: Annotated[
+        str | None,
+        Option("--format", metavar="NAME", help="txt, csv or jsonl, whatever the suffix."),
+    ] = None,
+    render: Annotated[Path | None, file("A video with boxes, IDs and trails.")] = None,
+    detector: shared.DetectorName = None,
+    weights: shared.Weights = None,
+    classes: shared.Classes = None,
+    device: shared.Device = None,
+    batch: Annotated[int, Option(help="Images in each call of the detector.")] = 1,
+    stride: Annotated[int, Option(help="Detect on every Nth frame, and predict between.")] = 1,
     detections: Annotated[
-        Path | None, _file("MOTChallenge detections; by default a sequence's det/det.txt.")
+        Path | None, file("Saved detections; by default a sequence's det/det.txt.")
     ] = None,
-    classes: Annotated[
-        list[str] | None, Option(metavar="A,B", help="Keep only these, by name or number.")
-    ] = None,
+    save_detections: Annotated[Path | None, file("A CSV for later runs' --detections.")] = None,
     group: Annotated[
         list[str] | None, Option(metavar="A,B", help="Classes that may continue one another.")
     ] = None,
@@ -44,43 +52,115 @@ def command(
     optical_flow: Annotated[
         bool | None, Option(help="Add or remove camera-motion compensation from the images.")
     ] = None,
-    reid: Annotated[Path | None, _file("An ONNX ReID model, in place of colours.")] = None,
-    camera: Annotated[Path | None, _file("A calibration: adds metres and a top-down view.")] = None,
-    warps: Annotated[Path | None, _file("Known camera motion, one affine a frame.")] = None,
-    refine: Annotated[bool, Option("--refine", help="Improve the result with hindsight.")] = False,
+    reid: Annotated[Path | None, file("An ONNX ReID model, in place of colours.")] = None,
+    camera: Annotated[Path | None, file("A calibration: adds metres and a top-down view.")] = None,
+    warps: Annotated[Path | None, file("Known camera motion, one affine a frame.")] = None,
+    fps: Annotated[float | None, Option(help="Overrides the source's frame rate.")] = None,
+    refine: shared.Refine = False,
     link: Annotated[
         bool, Option("--link", help="Use the tracklet-linking paper's method.")
     ] = False,
-    fps: Annotated[float | None, Option(help="Overrides the source's frame rate.")] = None,
+    zones: shared.Zones = None,
+    counts: shared.Counts = None,
+    events: shared.Events = None,
+    checkpoint: Annotated[Path | None, file("Lets the same command carry on after a kill.")] = None,
+    patience: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="To keep trying a stream that broke off.")
+    ] = 60,
+    workers: Annotated[
+        int | None, Option(min=1, help="Processes for many videos; by default one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run many videos on this Dask cluster.")
+    ] = None,
 ) -> None:
-    """Track the objects in a video, an image folder or a detections file."""
+    """Track the objects in a video, a stream, or many videos."""
+    from trackkit.pipeline.batch import is_pattern
+
+    options: dict[str, Any] = {
+        "out": out,
+        "format": form,
+        "render": render,
+        "detector": detector,
+        "weights": weights,
+        "classes": ",".join(classes or []),
+        "device": device,
+        "batch": batch,
+        "stride": stride,
+        "detections": detections,
+        "save_detections": save_detections,
+        "class_groups": [names.split(",") for names in group or []],
+        "tracker": tracker,
+        "tracker_options": {"optical_flow": optical_flow} | dict(map(_setting, settings or [])),
+        "reid": reid,
+        "camera": camera,
+        "warps": warps,
+        "fps": fps,
+        "refine": refine,
+        "link": link,
+        "zones": zones,
+        "counts": counts,
+        "events": events,
+        "checkpoint": checkpoint,
+        "patience": patience,
+    }
+    sources = sources or []
+    if (
+        len(sources) > 1
+        or any(map(is_pattern, sources))
+        or workers
+        or scheduler
+        or (sources and out and out.is_dir())
+    ):
+        _many(sources, workers, scheduler, options)
+    else:
+        _one(sources[0] if sources else None, options)
+
+
+def _one(source: str | None, options: dict[str, Any]) -> None:
+    from trackkit.io.live import is_live
+    from trackkit.io.sources import open_source
     from trackkit.pipeline.run import track
 
+    outputs = ("out", "render", "save_detections", "counts", "events")
+    if not any(options[name] for name in outputs):
+        if source is None or (is_live(source) and not Path(source).exists()):
+            options["out"] = "-"
+        else:
+            name = f"{Path(source).resolve().stem}-tracks"
+            options["out"] = f"{name}.{options['format'] or 'txt'}"
+            options["render"] = None if open_source(source).frames is None else f"{name}.mp4"
     with announcing_compilation():
-        summary = track(
-            source,
-            out=out,
-            render=render,
-            detector=detector,
-            weights=weights,
-            detections=detections,
-            classes=",".join(classes or []),
-            class_groups=[names.split(",") for names in group or []],
-            tracker=tracker,
-            tracker_options={"optical_flow": optical_flow} | dict(map(_setting, settings or [])),
-            reid=reid,
-            camera=camera,
-            warps=warps,
-            refine=refine,
-            link=link,
-            fps=fps,
-            progress=True,
-        )
-    written = " and ".join(str(path) for path in (out, render) if path)
+        summary = track(source, progress=True, **options)
+    say_counts(summary.counts)
+    written = [
+        str(path) for name in outputs if (path := (options | {"render": summary.video})[name])
+    ]
+    written = [path for path in written if path != "-"]
     say(
         f"{summary.tracks} tracks in {summary.frames} frames at {summary.fps:.4g} fps, "
-        f"in {summary.seconds:.1f} s. Wrote {written}."
+        f"in {summary.seconds:.1f} s." + (f" Wrote {' and '.join(written)}." if written else "")
     )
+
+
+def _many(
+    sources: list[str], workers: int | None, scheduler: str | None, options: dict[str, Any]
+) -> None:
+    from trackkit.pipeline.batch import track_many
+    from trackkit.pipeline.workers import executor_for
+
+    out = options.pop("out") or Path("tracks")
+    if out.is_file() or str(out) == "-" or out.suffix.lower() in (".txt", ".csv", ".jsonl"):
+        raise InputError(f"For many videos --out is a folder, not {out}. See --format.")
+    with executor_for(workers, scheduler) as executor:
+        batch = track_many(sources, out, executor=executor, progress=True, **options)
+    for source, cause in sorted(batch.failed.items()):
+        say(f"Failed: {source}: {cause}")
+    say(
+        f"{len(batch.done)} tracked, {len(batch.skipped)} done before, {len(batch.failed)} failed. See {out}."
+    )
+    if batch.failed:
+        raise SystemExit(1)
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -1,55 +1,91 @@
 """Detectors: anything that takes a BGR image and returns what `Tracker.update` takes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
-from trackkit.arrays import Image
+from trackkit.detectors.adapter import Adapter, Classes, Detector, FunctionDetector, class_ids_of
 from trackkit.detectors.background import MotionDetector
+from trackkit.detectors.download import default_weights
+from trackkit.detectors.onnx_model import OnnxModel
 from trackkit.detectors.reid import Reid
+from trackkit.detectors.torch_models import FasterRcnn, HuggingFace, Ultralytics
 from trackkit.detectors.yolov8 import Yolov8
 from trackkit.detectors.yolox import Yolox
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 
 __all__ = [
+    "Adapter",
     "Detector",
+    "FasterRcnn",
+    "HuggingFace",
     "MotionDetector",
     "Reid",
+    "Ultralytics",
     "Yolov8",
     "Yolox",
     "class_ids_of",
     "create_detector",
 ]
 
-Detector = Callable[[Image], Any]
-_NETWORKS: dict[str, Callable[[PathLike], Detector]] = {"yolox": Yolox, "yolov8": Yolov8}
+NAMES = ("yolox", "yolox-mot", "yolov8", "fasterrcnn", "motion")
+_BYTETRACK: dict[str, Any] = {"nms_iou": 0.7, "normalized": True}
 
 
-def create_detector(name: str, weights: PathLike | None = None) -> Detector:
-    """Build a detector by name: "yolox" or "yolov8", with an ONNX file, or "motion", with none."""
-    name = name.lower()
-    if name == "motion":
+def create_detector(
+    name: str | Detector | None = None,
+    weights: PathLike | None = None,
+    device: str | None = None,
+    classes: Classes = None,
+    **options: Any,
+) -> Adapter:
+    """Build a detector. With no arguments it is YOLOX-S, which is fetched the first time.
+
+    Args:
+        name: one of `NAMES`, a Hugging Face model's name or folder, or a function of an image.
+            By default, the kind that `weights` is.
+        weights: an ONNX file, Ultralytics' .pt, or a torchvision state dictionary.
+        device: "cpu", "cuda", "cuda:1" or "mps"; by default the best there is.
+        classes: keep only these, by name or number.
+        options: the adapter's own, such as `min_score`.
+    """
+    if name is not None and not isinstance(name, str):
         if weights is not None:
-            raise InputError("The motion detector takes no weights.")
-        return MotionDetector()
-    if name not in _NETWORKS:
-        raise unknown_name("detector", name, [*_NETWORKS, "motion"])
+            raise InputError("--weights goes with a detector's name, such as --detector yolox.")
+        return (name if isinstance(name, Adapter) else FunctionDetector(name)).only(classes)
+    return _named(name or _kind_of(weights), weights, options | {"device": device}).only(classes)
+
+
+def _named(name: str, weights: PathLike | None, options: dict[str, Any]) -> Adapter:
+    kind = name.lower()
+    if Path(kind).suffix in (".onnx", ".pt", ".pth"):
+        raise InputError(f"{name} is a weights file: pass it as --weights.")
+    if kind == "yolox":
+        return Yolox(default_weights() if weights is None else weights, **options)
+    if kind == "fasterrcnn":
+        return FasterRcnn(weights, **options)
+    if kind in ("yolox-mot", "yolov8"):
+        if weights is None:
+            raise InputError(f"The {kind} detector needs its file: pass --weights FILE.")
+        if kind == "yolox-mot":
+            return Yolox(weights, **(_BYTETRACK | options))
+        is_torch = Path(weights).suffix.lower() == ".pt"
+        return Ultralytics(weights, **options) if is_torch else Yolov8(weights, **options)
+    if kind != "motion" and "/" not in name and not Path(name).is_dir():
+        raise unknown_name("detector", kind, NAMES)
+    if weights is not None:
+        raise InputError(f"The detector {name} takes no --weights.")
+    if kind == "motion":
+        return MotionDetector(**{k: v for k, v in options.items() if k != "device"})
+    return HuggingFace(name, **options)
+
+
+def _kind_of(weights: PathLike | None) -> str:
     if weights is None:
-        raise InputError(f"The {name} detector needs its ONNX file: pass --weights FILE.")
-    return _NETWORKS[name](weights)
-
-
-def class_ids_of(classes: Iterable[str | int], names: Sequence[str]) -> list[int]:
-    """Numbers for classes given by name or by number."""
-    known = [name.lower() for name in names]
-    ids = []
-    for wanted in (str(item).strip().lower() for item in classes):
-        if wanted in known:
-            ids.append(known.index(wanted))
-        elif wanted.isdecimal() and (not known or int(wanted) < len(known)):
-            ids.append(int(wanted))
-        elif known:
-            raise unknown_name("class", wanted, known)
-        else:
-            raise InputError(f"These detections have no class names, so {wanted!r} means nothing.")
-    return ids
+        return "yolox"
+    if (
+        Path(weights).suffix.lower() == ".pt"
+        or "names" in OnnxModel(weights, device="cpu").metadata
+    ):
+        return "yolov8"
+    raise InputError(f"Say what {weights} is: --detector yolox, yolox-mot or yolov8.")

@@ -1,12 +1,14 @@
 """A detector without weights, for fixed cameras."""
 
 from collections import deque
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from trackkit.arrays import Image
 from trackkit.detections import Detections
+from trackkit.detectors.adapter import Adapter
 
 WORKING_SIZE = 800  # larger images are shrunk to this many pixels
 SOLID_FILL = 0.5  # a blob that fills this much of its box is solid
@@ -15,7 +17,7 @@ MAX_AREA = 0.5  # of the image; a larger blob is a change of light, or the first
 FOREGROUND = 255  # shadows are marked lower
 
 
-class MotionDetector:
+class MotionDetector(Adapter):
     """Finds what moves, by background subtraction (MOG2). Use one for each video.
 
     Objects that touch come out as one box, and one that stands still fades into the background.
@@ -26,13 +28,17 @@ class MotionDetector:
     """
 
     class_names = ("object",)
+    has_memory = True
 
     def __init__(self, min_area: float = 0.0005, history: int = 500) -> None:
         self._min_area, self._history, self._count = min_area, history, 0
         self._areas: deque[float] = deque(maxlen=500)
         self._background = cv2.createBackgroundSubtractorMOG2(history, varThreshold=25)
 
-    def __call__(self, image: Image) -> Detections:
+    def detect(self, images: Sequence[Image]) -> list[Detections]:
+        return [self._next(image) for image in images]
+
+    def _next(self, image: Image) -> Detections:
         scale = min(1.0, WORKING_SIZE / max(image.shape[:2]))
         small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         # OpenCV's own schedule starts so fast that slow objects melt away in the first seconds.

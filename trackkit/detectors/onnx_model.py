@@ -1,5 +1,7 @@
 """What the ONNX detectors share."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +10,22 @@ import numpy as np
 
 from trackkit.arrays import Floats, Image
 from trackkit.detections import Detections
-from trackkit.errors import InputError, import_extra
+from trackkit.errors import InputError, import_extra, unknown_name
 from trackkit.files import PathLike
 
 PADDING_GREY = 114
-STRIDES = (8, 16, 32)
+Placement = tuple[float, tuple[int, int]]  # an image's scale, and its left and top margins
 
 
 class OnnxModel:
     """A network with one image input, run by ONNX Runtime."""
 
-    def __init__(self, weights: PathLike, default_size: tuple[int, int] = (640, 640)) -> None:
+    def __init__(
+        self,
+        weights: PathLike,
+        default_size: tuple[int, int] = (640, 640),
+        device: str | None = None,
+    ) -> None:
         runtime = import_extra("onnxruntime", extra="onnx")
         if not Path(weights).is_file():
             raise InputError(f"The weights file {weights} does not exist.")
@@ -26,10 +33,12 @@ class OnnxModel:
         options.log_severity_level = 4  # its errors reach us as exceptions
         # Spinning threads would starve the video's decoder and encoder between frames.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        cores = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
+        options.intra_op_num_threads = cores if "OMP_NUM_THREADS" in os.environ else 0
+        self.threads = min(cores, 2)  # while one image is prepared, another is in the network
+        providers = _providers(device, runtime.get_available_providers())
         try:
-            self._session = runtime.InferenceSession(
-                str(weights), options, ["CPUExecutionProvider"]
-            )
+            self._session = runtime.InferenceSession(str(weights), options, providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise InputError(f"{weights} is not an ONNX model, or is truncated.") from error
         image, *others = self._session.get_inputs()
@@ -43,19 +52,16 @@ class OnnxModel:
             for size, default in zip(image.shape, (0, 3, *default_size), strict=True)
         )
 
-    def __call__(self, canvas: Any, scale: float = 1.0) -> Any:
-        """The first output for a height x width x 3 image times `scale`, without the batch axis."""
-        batch: Any = np.ascontiguousarray(canvas.transpose(2, 0, 1)[None], self._dtype)
-        if scale != 1:
-            batch *= scale
-        return self._run(batch)[0]
-
-    def run_batch(self, batch: Any) -> Any:
+    def __call__(self, batch: Any) -> Any:
         """The first output for N x 3 x height x width, also if the export fixed another N."""
-        size = self._batch or len(batch)
-        padded = np.resize(batch, (-(-len(batch) // size) * size, *batch.shape[1:]))
-        parts = np.split(padded.astype(self._dtype), len(padded) // size)
-        return np.concatenate([self._run(part) for part in parts])[: len(batch)]
+        count, size = len(batch), self._batch or len(batch)
+        batch = np.asarray(batch, self._dtype)
+        if count == size:
+            return self._run(batch)
+        padded = np.resize(batch, (-(-count // size) * size, *batch.shape[1:]))
+        return np.concatenate([self._run(part) for part in np.split(padded, len(padded) // size)])[
+            :count
+        ]
 
     def _run(self, batch: Any) -> Any:
         try:
@@ -64,21 +70,37 @@ class OnnxModel:
             cause = " ".join(str(error).split())
             raise InputError(f"{self._weights} failed on one image: {cause}") from error
 
-    def letterbox(self, image: Image, centred: bool) -> tuple[Image, float, tuple[int, int]]:
-        """The image scaled to fit the input and padded, that scale, and its left and top margin."""
-        scale = min(self.height / image.shape[0], self.width / image.shape[1])
-        to_pixels = round if centred else int  # as Ultralytics and YOLOX do
-        height, width = (max(1, to_pixels(side * scale)) for side in image.shape[:2])
-        left, top = ((self.width - width) // 2, (self.height - height) // 2) if centred else (0, 0)
-        canvas = np.full((self.height, self.width, 3), PADDING_GREY, np.uint8)
-        canvas[top : top + height, left : left + width] = cv2.resize(image, (width, height))
-        return canvas, scale, (left, top)
+    def letterboxed(
+        self, images: Sequence[Image], centred: bool, rgb: bool, gain: float = 1.0
+    ) -> tuple[Any, list[Placement]]:
+        """A batch of the images, each scaled to fit the input, padded, and multiplied by `gain`."""
+        batch = np.empty((len(images), 3, self.height, self.width), np.float32)
+        placements, to_pixels = [], round if centred else int  # as Ultralytics and YOLOX do
+        for image, planes in zip(images, batch, strict=True):
+            scale = min(self.height / image.shape[0], self.width / image.shape[1])
+            height, width = (max(1, to_pixels(side * scale)) for side in image.shape[:2])
+            left, top = (
+                ((self.width - width) // 2, (self.height - height) // 2) if centred else (0, 0)
+            )
+            canvas = np.full((self.height, self.width, 3), PADDING_GREY, np.uint8)
+            canvas[top : top + height, left : left + width] = cv2.resize(image, (width, height))
+            for plane, channel in zip(planes, cv2.split(canvas)[:: -1 if rgb else 1], strict=True):
+                np.multiply(channel, np.float32(gain), out=plane)
+            placements.append((scale, (left, top)))
+        return batch, placements
 
 
-def anchors(height: int, width: int) -> Floats:
-    """The cell (x, y) and the stride behind each of a YOLO model's predictions."""
-    cells = [(x, y, s) for s in STRIDES for y in range(height // s) for x in range(width // s)]
-    return np.array(cells, np.float64).reshape(-1, 3)
+def _providers(device: str | None, available: list[str]) -> list[Any]:
+    cuda, cpu = "CUDAExecutionProvider", "CPUExecutionProvider"
+    kind, _, index = (device or ("cuda" if cuda in available else "cpu")).lower().partition(":")
+    provider = {"cpu": cpu, "cuda": cuda, "mps": "CoreMLExecutionProvider"}.get(kind)
+    if provider is None or not (index or "0").isdecimal():
+        raise unknown_name("device", device, ["cpu", "cuda", "cuda:1", "mps"])
+    if provider not in available:
+        raise InputError(
+            f"This ONNX Runtime cannot use {device}. For CUDA, replace it with onnxruntime-gpu."
+        )
+    return [cpu] if provider == cpu else [(provider, {"device_id": index} if index else {}), cpu]
 
 
 def suppress_overlaps(

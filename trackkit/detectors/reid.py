@@ -40,7 +40,7 @@ class Reid:
             self._size, self._run = size, partial(_run_torch, model)
         else:
             network = OnnxModel(model, size)
-            self._size, self._run = (network.height, network.width), network.run_batch
+            self._size, self._run = (network.height, network.width), network
         blank = self._embed([np.zeros((*self._size, 3), np.uint8)])
         if blank.squeeze().ndim != 1:
             raise InputError(f"A ReID model gives one vector a crop; this gives {blank.shape[1:]}.")

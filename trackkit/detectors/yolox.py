@@ -1,38 +1,76 @@
 """YOLOX (Ge et al., 2021), from an ONNX file."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from trackkit.arrays import Image
 from trackkit.detections import Detections
+from trackkit.detectors.adapter import MIN_SCORE, Adapter
 from trackkit.detectors.coco import COCO_CLASSES
-from trackkit.detectors.onnx_model import PADDING_GREY, OnnxModel, anchors, suppress_overlaps
+from trackkit.detectors.onnx_model import PADDING_GREY, OnnxModel, suppress_overlaps
+from trackkit.detectors.reid import IMAGENET_MEAN, IMAGENET_STD
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 
+STRIDES = (8, 16, 32)
 
-class Yolox:
-    """A YOLOX export that takes BGR pixels from 0 to 255, as the official ones do.
 
-    `min_score` is low because trackers put doubtful boxes to use.
+class Yolox(Adapter):
+    """A YOLOX export, with raw or decoded output.
+
+    Args:
+        normalized: it takes RGB with ImageNet's mean and deviation, as ByteTrack's MOT checkpoints
+            do. The official COCO exports take BGR from 0 to 255.
     """
 
-    def __init__(self, weights: PathLike, min_score: float = 0.1, nms_iou: float = 0.45) -> None:
-        self._model = OnnxModel(weights)
-        self._min_score, self._nms_iou = min_score, nms_iou
-        self._cells, self._strides = np.hsplit(anchors(self._model.height, self._model.width), [2])
-        blank = self._model(np.full((self._model.height, self._model.width, 3), PADDING_GREY))
-        if blank.ndim != 2 or len(blank) != len(self._cells) or blank.shape[1] < 6:
+    def __init__(
+        self,
+        weights: PathLike,
+        min_score: float = MIN_SCORE,
+        nms_iou: float = 0.45,
+        device: str | None = None,
+        normalized: bool = False,
+    ) -> None:
+        self._model = model = OnnxModel(weights, device=device)
+        self._min_score, self._nms_iou, self._normalized = min_score, nms_iou, normalized
+        self.threads = model.threads
+        cells = [
+            (x, y, s)
+            for s in STRIDES
+            for y in range(model.height // s)
+            for x in range(model.width // s)
+        ]
+        self._cells, self._strides = np.hsplit(np.array(cells, np.float64).reshape(-1, 3), [2])
+        blank = self._run([np.full((8, 8, 3), PADDING_GREY, np.uint8)])[0][0]
+        if blank.ndim != 2 or len(blank) != len(cells) or blank.shape[1] < 6:
             raise InputError(
                 f"{weights} is not a YOLOX model: its output is {blank.shape}, "
-                f"where YOLOX gives ({len(self._cells)}, 5 + classes)."
+                f"where YOLOX gives ({len(cells)}, 5 + classes)."
             )
         # Raw centres are offsets within a cell; decoded ones run across the whole input.
-        self._is_raw = blank[:, 0].max() < self._model.width / 2
-        self.class_names = COCO_CLASSES if blank.shape[1] == 5 + len(COCO_CLASSES) else ()
+        self._is_raw = blank[:, 0].max() < model.width / 2
+        if blank.shape[1] == 5 + len(COCO_CLASSES):
+            self.class_names = COCO_CLASSES
+        elif blank.shape[1] == 6 and normalized:
+            self.class_names = ("person",)
 
-    def __call__(self, image: Image) -> Detections:
-        canvas, scale, _ = self._model.letterbox(image, centred=False)
-        output = self._model(canvas)
+    def detect(self, images: Sequence[Image]) -> list[Detections]:
+        outputs, placements = self._run(images)
+        return [
+            self._boxes(output, scale)
+            for output, (scale, _) in zip(outputs, placements, strict=True)
+        ]
+
+    def _run(self, images: Sequence[Image]) -> tuple[Any, Any]:
+        batch, placements = self._model.letterboxed(images, centred=False, rgb=self._normalized)
+        if self._normalized:
+            mean, std = np.array([IMAGENET_MEAN, IMAGENET_STD], np.float32)[..., None, None]
+            batch = (batch / 255 - mean) / std
+        return self._model(batch), placements
+
+    def _boxes(self, output: Any, scale: float) -> Detections:
         rows = np.flatnonzero(output[:, 4] >= self._min_score)
         scores = output[rows, 4] * output[rows, 5:].max(axis=1)
         rows, scores = rows[scores >= self._min_score], scores[scores >= self._min_score]

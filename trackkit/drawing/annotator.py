@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from trackkit.arrays import Image
+from trackkit.arrays import Floats, Image
 from trackkit.tracks import Tracks
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # steps of it keep neighbouring IDs far apart in hue
@@ -39,19 +39,25 @@ class Annotator:
         thickness = max(1, round(max(canvas.shape[:2]) / 500))
         for ended in tracks.ended_ids.tolist():
             self._trails.pop(ended, None)
-        boxes = np.nan_to_num(tracks.xyxy, nan=-FAR).clip(-FAR, FAR).round().astype(int).tolist()
+        boxes = np.nan_to_num(tracks.xyxy, nan=-FAR).clip(-FAR, FAR)
         rows = zip(tracks.ids.tolist(), boxes, tracks.class_ids.tolist(), strict=True)
-        for track_id, (x1, y1, x2, y2), class_id in rows:
-            colour = colour_of(track_id)
+        for track_id, box, class_id in rows:
             trail = self._trails.setdefault(track_id, deque(maxlen=self._trail_length))
-            trail.append(((x1 + x2) // 2, y2))
+            trail.append((round((box[0] + box[2]) / 2), round(box[3])))
             if len(trail) > 1:
-                cv2.polylines(canvas, [np.array(trail, np.int32)], False, colour, thickness)
-            cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, thickness)
+                cv2.polylines(
+                    canvas, [np.array(trail, np.int32)], False, colour_of(track_id), thickness
+                )
             name = self._class_names[class_id] if 0 <= class_id < len(self._class_names) else ""
-            if x2 > 0 and y2 > 0:
-                draw_label(canvas, f"{name} {track_id}".strip(), (x1, y1), colour, thickness)
+            draw_box(canvas, box, track_id, f"{name} {track_id}".strip(), thickness)
         return canvas
+
+
+def draw_box(canvas: Image, box: Floats, track_id: int, label: str, thickness: int) -> None:
+    x1, y1, x2, y2 = (round(min(max(side, -FAR), FAR)) for side in box.tolist())
+    cv2.rectangle(canvas, (x1, y1), (x2, y2), colour_of(track_id), thickness)
+    if x2 > 0 and y2 > 0:
+        draw_label(canvas, label, (x1, y1), colour_of(track_id), thickness)
 
 
 def draw_label(

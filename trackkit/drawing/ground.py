@@ -1,6 +1,8 @@
 """The ground: a metre grid on a frame, and tracks seen from above."""
 
 from collections import deque
+from collections.abc import Mapping
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,31 +10,16 @@ import numpy as np
 from trackkit.arrays import Floats, Image
 from trackkit.drawing.annotator import FAR, FONT, colour_of, draw_label
 from trackkit.geometry.camera import Camera
-from trackkit.tracks import Tracks
 
 GRID, X_AXIS, Y_AXIS = (0, 230, 230), (60, 60, 255), (60, 220, 60)
-FLOOR, IN_VIEW, RULING = (30, 30, 30), (55, 55, 55), (80, 80, 80)
+FLOOR, IN_VIEW, RULING, EDGE = (30, 30, 30), (55, 55, 55), (80, 80, 80), (170, 170, 170)
 MAX_LINES = 150
-MAX_FORESHORTENING = 6.0  # how many times the nearest ground's scale is still worth showing
-
-
-def ground_in_view(camera: Camera) -> Floats:
-    """Ground points from all over the image, short of the far distance."""
-    width, height = camera.image_size
-    pixels = np.stack(np.meshgrid(np.linspace(0, width, 40), np.linspace(0, height, 80)), -1)
-    pixels = pixels.reshape(-1, 2)
-    points = camera.to_ground(pixels)
-    scale = np.linalg.norm(camera.to_ground(pixels + np.array([1, 0])) - points, axis=1)
-    seen = np.isfinite(scale)
-    return np.asarray(
-        points[seen & (scale <= MAX_FORESHORTENING * scale[seen].min(initial=np.inf))]
-    )
 
 
 def draw_grid(image: Image, camera: Camera, unit: str = "m") -> Image:
     """A copy of a frame with a line every metre (every ten, in a wide view), and the axes."""
     camera.check_size(image.shape[1::-1])
-    canvas, points = np.array(image, order="C"), ground_in_view(camera)
+    canvas, points = np.array(image, order="C"), camera.ground_in_view()
     if not len(points):
         return canvas
     low, high = points.min(axis=0), points.max(axis=0)
@@ -43,7 +30,7 @@ def draw_grid(image: Image, camera: Camera, unit: str = "m") -> Image:
             line = np.linspace(low, high, 200)
             line[:, axis] = value
             colour = (Y_AXIS, X_AXIS)[axis] if value == 0 else GRID
-            _draw_path(canvas, camera.to_image(line), colour, thickness * (1 + (value == 0)))
+            draw_path(canvas, camera.to_image(line), colour, thickness * (1 + (value == 0)))
     legend = f"{step:g} {unit} grid; x axis red, y axis green"
     draw_label(canvas, legend, (0, 0), GRID, thickness + 1)
     return canvas
@@ -53,7 +40,7 @@ def _grid_step(extent: Floats) -> float:
     return float(10 ** max(0, np.ceil(np.log10(extent.max() / MAX_LINES))))
 
 
-def _draw_path(canvas: Image, pixels: Floats, colour: tuple[int, ...], thickness: int) -> None:
+def draw_path(canvas: Image, pixels: Floats, colour: tuple[int, ...], thickness: int) -> None:
     shown = np.abs(pixels).max(axis=1) < FAR
     for piece in np.split(np.arange(len(pixels)), np.flatnonzero(np.diff(shown)) + 1):
         if shown[piece[0]]:
@@ -70,10 +57,10 @@ class TopDownView:
         self._trails: dict[int, deque[Floats]] = {}
         self._floor = np.full((size, size, 3), FLOOR, np.uint8)
 
-    def __call__(self, tracks: Tracks, camera: Camera | None) -> Image:
-        """Call it on every frame. Without a camera, the plan is blank."""
+    def __call__(self, tracks: Any, camera: Camera | None = None) -> Image:
+        """Call it on every frame, with `Tracks` or `People`. It is blank until it has a floor."""
         if camera is not self._camera and camera is not None:
-            self._lay_floor(camera)
+            self.lay_floor({"": camera})
         canvas = self._floor.copy()
         for ended in tracks.ended_ids.tolist():
             self._trails.pop(ended, None)
@@ -81,20 +68,22 @@ class TopDownView:
             return canvas
         weight = max(1, round(self._size / 500))
         placed = tracks[np.isfinite(tracks.xy).all(axis=1)]
-        pixels = self._to_plan(placed.xy).clip(-FAR / 2, FAR / 2)
+        pixels = self.to_plan(placed.xy).clip(-FAR / 2, FAR / 2)
         for track_id, pixel, speed in zip(placed.ids.tolist(), pixels, placed.speed, strict=True):
             trail = self._trails.setdefault(track_id, deque(maxlen=max(1, self._trail_length)))
             trail.append(pixel)
             colour, (x, y) = colour_of(track_id), pixel.round().astype(int).tolist()
-            _draw_path(canvas, np.array(trail), colour, weight)
+            draw_path(canvas, np.array(trail), colour, weight)
             cv2.circle(canvas, (x, y), 4 * weight, colour, cv2.FILLED, cv2.LINE_AA)
             label, at = f"{track_id}: {speed:.1f} m/s", (x + 6 * weight, y - 4 * weight)
             cv2.putText(canvas, label, at, FONT, 0.35 * weight, colour, 1, cv2.LINE_AA)
         return canvas
 
-    def _lay_floor(self, camera: Camera) -> None:
+    def lay_floor(self, cameras: Mapping[str, Camera], area: Any = None) -> None:
+        """Show this area, or else all the ground that these cameras see."""
+        camera, views = next(iter(cameras.values())), [c.ground_in_view() for c in cameras.values()]
         self._camera, self._trails = camera, {}
-        points = ground_in_view(camera)
+        points = np.concatenate(views) if area is None else np.reshape(area, (2, 2))
         points = points if len(points) else np.array([[-5.0, -5.0], [5.0, 5.0]])
         low, high = points.min(axis=0), points.max(axis=0)
         span = 1.05 * (high - low).max()
@@ -102,15 +91,19 @@ class TopDownView:
         # Some ground frames are mirror images of the view from above; the plan never is.
         self._up = -camera.handedness
         self._floor[:] = FLOOR
-        outline = cv2.convexHull(self._to_plan(points).astype(np.int32))
-        cv2.fillConvexPoly(self._floor, outline, IN_VIEW)
+        for seen in filter(len, views):
+            outline = cv2.convexHull(self.to_plan(seen).clip(-FAR, FAR).astype(np.int32))
+            cv2.fillConvexPoly(self._floor, outline, IN_VIEW)
         step = _grid_step(np.array([span]))
         for k in np.arange(-span // step, span // step + 1):
             corner = (np.round(self._centre / step) + k) * step
-            x, y = self._to_plan(corner[None])[0].round().astype(int).tolist()
+            x, y = self.to_plan(corner[None])[0].round().astype(int).tolist()
             cv2.line(self._floor, (x, 0), (x, self._size), RULING)
             cv2.line(self._floor, (0, y), (self._size, y), RULING)
+        if area is not None:
+            near, far = self.to_plan(points).round().astype(int).tolist()
+            cv2.rectangle(self._floor, near, far, EDGE)
         draw_label(self._floor, f"{step:g} m grid", (0, 0), GRID, 1)
 
-    def _to_plan(self, points: Floats) -> Floats:
+    def to_plan(self, points: Floats) -> Floats:
         return np.asarray((points - self._centre) * (1, self._up) * self._scale + self._size / 2)

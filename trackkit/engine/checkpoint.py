@@ -28,6 +28,7 @@ class _Header(BaseModel):
     recipe: dict[str, Any]
     clock: Clock
     last_id: int = Field(ge=0, lt=2**53)
+    notes: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass
@@ -63,12 +64,19 @@ class Checkpoint:
         return tracks
 
 
-def write(path: PathLike, recipe: dict[str, Any], clock: Clock, tracks: TrackTable) -> None:
+def write(
+    path: PathLike,
+    recipe: dict[str, Any],
+    clock: Clock,
+    tracks: TrackTable,
+    notes: dict[str, Any] | None = None,
+) -> None:
     header = {
         "version": CHECKPOINT_VERSION,
         "recipe": recipe,
         "clock": asdict(clock),
         "last_id": tracks.last_id,
+        "notes": notes or {},
     }
     arrays: dict[str, Any] = {_COLUMN + name: tracks[name] for name in tracks.layout}
     arrays |= {_MEMORY + name: value for name, value in tracks.memory.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, InstanceOf, field_validator
+from pydantic import AfterValidator, Field, InstanceOf
 
 # Imported so that a stored recipe can name their parts.
 import trackkit.adaptation.camera
@@ -29,6 +29,16 @@ RECIPE_VERSION = 1
 _AS_TUPLE = AfterValidator(tuple)
 
 
+def _one_group_a_class(groups: Sequence[Sequence[int]]) -> Sequence[Sequence[int]]:
+    members = [member for group in groups for member in set(group)]
+    if len(set(members)) < len(members):
+        raise ValueError("a class can be in only one group")
+    return tuple(map(tuple, groups))
+
+
+ClassGroups = Annotated[Sequence[Sequence[int]], AfterValidator(_one_group_a_class)]
+
+
 class Recipe(Part):
     """The parts of a tracker. See `Tracker` for what each one means."""
 
@@ -38,16 +48,8 @@ class Recipe(Part):
     ]
     lifecycle: Lifecycle = Field(default_factory=Lifecycle)
     components: Annotated[Sequence[InstanceOf[Component]], _AS_TUPLE] = ()
-    class_groups: Annotated[Sequence[Annotated[Sequence[int], _AS_TUPLE]], _AS_TUPLE] = ()
+    class_groups: ClassGroups = ()
     solver: Solver = "optimal"
-
-    @field_validator("class_groups")
-    @classmethod
-    def _one_group_a_class(cls, groups: Sequence[Sequence[int]]) -> Sequence[Sequence[int]]:
-        members = [member for group in groups for member in set(group)]
-        if len(set(members)) < len(members):
-            raise ValueError("a class can be in only one group")
-        return groups
 
     def all_components(self) -> list[Component]:
         """The motion model, the listed components, and those that the costs need."""

@@ -1,6 +1,7 @@
 """The one loop that every tracker runs."""
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, fields
 from itertools import groupby
 from numbers import Real
@@ -187,18 +188,31 @@ class Tracker:
             raise
         return self._reporter.finish(tracks, found)
 
+    def predict(self, timestamp: float | None = None, warp: ArrayLike | None = None) -> Tracks:
+        """Where the last frame's tracks should be at a later time. It changes nothing."""
+        tracks, found, clock = deepcopy(self._tracks), self._intake.read([]), self._clock
+        frame = Frame(found, clock.frames, clock.step_to(timestamp), clock.fps, None, None)
+        for predict in self._blind.predict:
+            predict(tracks, frame)
+        if warp is not None:
+            for follow in self._blind.warp:
+                follow(tracks, self._checked_warp(warp))
+        return self._reporter.finish(tracks, found)
+
     def reset(self) -> None:
         """Forget everything, as before a new video. IDs start from 1 again."""
         self._adopt(self._blank_table(), Clock(self.fps))
 
-    def save(self, path: PathLike) -> None:
-        """Write a checkpoint of the recipe and the state."""
-        checkpoint.write(path, self._recipe.to_dict(), self._clock, self._tracks)
+    def save(self, path: PathLike, notes: dict[str, Any] | None = None) -> None:
+        """Write a checkpoint of the recipe and the state, with any `notes` that JSON can hold."""
+        checkpoint.write(path, self._recipe.to_dict(), self._clock, self._tracks, notes)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Carry on from a checkpoint. With parts of your own, use `load_state` instead."""
         stored = checkpoint.read(path)
+        if "cameras" in stored.header.recipe:
+            raise InputError(f"{path} is a checkpoint for MultiCameraTracker.load.")
         tracker = cls.from_recipe(Recipe.from_dict(stored.header.recipe))
         tracker._restore(stored)
         return tracker

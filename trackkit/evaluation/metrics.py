@@ -76,22 +76,10 @@ def score_sequence(truth: Trajectories, results: Trajectories, rules: Rules) -> 
     frames = np.union1d(truth.frames, results.frames).tolist()
     pairs = list(zip(truth.slices(frames), results.slices(frames), strict=True))
     overlaps = [iou_matrix(truth.xyxy[real], results.xyxy[found]) for real, found in pairs]
-    return _score(truth.ids, results.ids, pairs, overlaps)
+    return score_similarities(truth.ids, results.ids, pairs, overlaps)
 
 
-def score_points(truth: Floats, results: Floats, gate: float = 1.0) -> Scores:
-    """Score ground positions, given as rows of frame, ID, x, y. A match is within `gate` metres."""
-    truth, results = (rows[np.argsort(rows[:, 0], kind="stable")] for rows in (truth, results))
-    pairs = [
-        (slice(*truth[:, 0].searchsorted(span)), slice(*results[:, 0].searchsorted(span)))
-        for span in ((frame, frame + 1) for frame in np.union1d(truth[:, 0], results[:, 0]))
-    ]
-    gaps = (truth[real, None, 2:] - results[found, 2:] for real, found in pairs)
-    nearness = [(1 - MIN_IOU * np.linalg.norm(gap, axis=-1) / gate).clip(0) for gap in gaps]
-    return _score(truth[:, 1].astype(np.int64), results[:, 1].astype(np.int64), pairs, nearness)
-
-
-def _score(
+def score_similarities(
     truth_ids: Ints, result_ids: Ints, frames: list[tuple[slice, slice]], similarity: list[Floats]
 ) -> Scores:
     people, real = np.unique(truth_ids, return_inverse=True)

@@ -19,6 +19,7 @@ MIN_HEIGHT, MAX_HEIGHT = 0.05, 1000.0  # metres; outside these, the units are wr
 MIN_EXTENT, MAX_EXTENT = 0.1, 1000.0  # likewise, of a set of ground points
 MAX_MISFIT = 0.03  # of the image's diagonal, for a point pair
 MAX_DISAGREEMENT = 1.0  # metres RMS, between two cameras' shared points
+MAX_FORESHORTENING = 6.0  # how many times the nearest ground's scale still counts as in view
 HORIZON_MARGIN = 0.002  # of the image's height; nearer the horizon, a foot could be anywhere
 
 
@@ -162,6 +163,26 @@ class Camera(Calibration):
         mapping.to_image(self.optics, places, pixels)
         return pixels
 
+    def sees(self, points: ArrayLike) -> Any:
+        """A mask of the (N, 2) ground points that fall inside the image."""
+        pixels = self.to_image(points)
+        return ((pixels >= 0) & (pixels < self.image_size)).all(axis=1)
+
+    def ground_in_view(self) -> Floats:
+        """Ground points from all over the image, short of the far distance."""
+        width, height = self.image_size
+        pixels = np.stack(np.meshgrid(np.linspace(0, width, 40), np.linspace(0, height, 80)), -1)
+        pixels = pixels.reshape(-1, 2)
+        points = self.to_ground(pixels)
+        scale = np.linalg.norm(self.to_ground(pixels + np.array([1, 0])) - points, axis=1)
+        nearest = scale[np.isfinite(scale)].min(initial=np.inf)
+        return np.asarray(points[scale <= MAX_FORESHORTENING * nearest])
+
+    def field(self) -> Floats:
+        """x_min, y_min, x_max, y_max around that ground; NaN if it sees none."""
+        points = self.ground_in_view()
+        return np.r_[points.min(axis=0), points.max(axis=0)] if len(points) else np.full(4, np.nan)
+
     def ground_covariance(self, pixels: ArrayLike, sigma: ArrayLike) -> Floats:
         """(N, 2, 2) covariances on the ground of pixels that are `sigma` off, in x and y."""
         seen = _points("pixels", pixels, (2,))
@@ -254,6 +275,8 @@ class Camera(Calibration):
             to_ground=to_ground,
             to_image=to_image if self.knows_heights else np.insert(to_image, 2, 0.0, axis=1),
             horizon_margin=HORIZON_MARGIN * self.image_size[1] * np.hypot(*to_ground[2, :2]),
+            up=float(np.sign(self.position[2])) if self.knows_heights else 0.0,
+            image_width=float(self.image_size[0]),
             image_height=float(self.image_size[1]),
             model=model if any(lens.distortion) else mapping.NO_DISTORTION,
             intrinsics=np.ravel(lens.matrix)[[0, 1, 2, 4, 5]],

@@ -1,6 +1,8 @@
 """MOTChallenge text: frame, id, left, top, width, height, score, and up to three more."""
 
+from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -27,26 +29,38 @@ _HEADER_WORDS = (
 
 
 def read_detections(path: PathLike) -> Trajectories:
-    """Read a detections file. Its IDs, and whatever follows the score, are ignored."""
+    """Read a detections file. Column 8 is a class only if a header calls it class_id."""
+    if Path(path).suffix.lower() == ".npz":
+        return _read_archive(path)
     file = _read(path)
-    return _rows(file, ids=np.full(len(file.values), -1), class_ids=np.zeros(len(file.values)))
+    classes = np.zeros(len(file.values))
+    if file.header[7:8] == ["class_id"] and len(file.header) == file.values.shape[1]:
+        classes = file.values[:, 7]
+        file.refuse(
+            ~is_whole(classes) | (np.abs(classes) >= 2**31), "the class must be a whole number."
+        )
+    return _rows(file, ids=np.full(len(file.values), -1), class_ids=classes)
 
 
 def read_tracks(path: PathLike) -> Trajectories:
     """Read results or ground truth. Classes are -1 unless the file has ground truth's layout."""
     file = _read(path)
     frames, ids = file.values[:, 0], file.values[:, 1]
-    file.refuse(~_whole(ids) | (np.abs(ids) >= MAX_ID), "the ID must be a whole number.")
-    file.refuse(ids < 0, "the ID is negative. These look like detections, not tracks.")
+    check_ids(file, frames, ids)
     file.refuse(~np.isfinite(file.values[:, 2:6]).all(axis=1), "the box is not finite.")
+    class_ids = np.full(len(ids), -1.0)
+    if file.values.shape[1] >= 8 and is_whole(file.values[:, 7]).all():  # else a world coordinate
+        class_ids = file.values[:, 7].clip(-1, MAX_ID)
+    return _rows(file, ids, class_ids)
+
+
+def check_ids(file: NumberFile, frames: Floats, ids: Floats) -> None:
+    file.refuse(~is_whole(ids) | (np.abs(ids) >= MAX_ID), "the ID must be a whole number.")
+    file.refuse(ids < 0, "the ID is negative. These look like detections, not tracks.")
     order = np.lexsort((ids, frames))
     repeated = np.zeros(len(ids), bool)
     repeated[order[1:]] = (np.diff(frames[order]) == 0) & (np.diff(ids[order]) == 0)
     file.refuse(repeated, "this ID appears twice in one frame.")
-    class_ids = np.full(len(ids), -1.0)
-    if file.values.shape[1] >= 8 and _whole(file.values[:, 7]).all():  # else a world coordinate
-        class_ids = file.values[:, 7].clip(-1, MAX_ID)
-    return _rows(file, ids, class_ids)
 
 
 def read_warps(path: PathLike) -> dict[int, Floats]:
@@ -54,10 +68,26 @@ def read_warps(path: PathLike) -> dict[int, Floats]:
     file = read_numbers(path, 7, "k, a11, a12, tx, a21, a22, ty")
     steps, matrices = file.values[:, 0], file.values[:, 1:7].reshape(-1, 2, 3)
     file.refuse(np.array([file.values.shape[1] > 7]), "expected k, a11, a12, tx, a21, a22, ty.")
-    file.refuse(~_whole(steps) | (steps < 0), "k must be a whole number from 0.")
+    file.refuse(~is_whole(steps) | (steps < 0), "k must be a whole number from 0.")
     file.refuse(~np.isfinite(matrices).all(axis=(1, 2)), "the warp is not finite.")
     file.refuse(np.abs(np.linalg.det(matrices[:, :, :2])) < 1e-4, "the warp is not invertible.")
     return {int(step) + 1: matrix for step, matrix in zip(steps, matrices, strict=True)}
+
+
+def _read_archive(path: PathLike) -> Trajectories:
+    """Key k holds frame k + 1: rows of x1, y1, x2, y2, score and an embedding."""
+    try:
+        with Path(path).open("rb") as file:
+            arrays = {int(k): v for k, v in np.lib.npyio.NpzFile(file).items() if v.size}
+        keys = sorted(arrays)
+        rows = np.concatenate([arrays[k] for k in keys] or [np.empty((0, 5))], dtype=np.float64)
+        scores, looks = rows[:, 4], rows[:, 5:] if rows.shape[1] > 6 else None
+    except (BadZipFile, ValueError, IndexError, TypeError, EOFError):
+        raise InputError(f"{path} does not hold an array of boxes for each frame number.") from None
+    if keys and not 0 <= keys[0] <= keys[-1] < MAX_FRAME:
+        raise InputError(f"{path}: the keys must be frames from 0 to {MAX_FRAME - 1:,}.")
+    frames = np.repeat(np.array(keys, np.int64) + 1, [len(arrays[k]) for k in keys])
+    return Trajectories(frames, 0 * frames - 1, rows[:, :4], scores, 0 * frames, looks)
 
 
 def _read(path: PathLike) -> NumberFile:
@@ -69,7 +99,7 @@ def _read(path: PathLike) -> NumberFile:
             if words & set(file.header) and not words & set(file.header[column : column + 1]):
                 raise InputError(f"{path}: the header's columns are not in the order {_EXPECTED}.")
     frames = file.values[:, 0]
-    file.refuse(~_whole(frames), "the frame must be a whole number.")
+    file.refuse(~is_whole(frames), "the frame must be a whole number.")
     file.refuse(frames < 1, "frames count from 1. If these count from 0, add 1 to each.")
     file.refuse(frames > MAX_FRAME, f"the frame number is past the limit of {MAX_FRAME:,}.")
     return file
@@ -88,5 +118,5 @@ def _rows(file: NumberFile, ids: Any, class_ids: Any) -> Trajectories:
     return rows[np.argsort(rows.frames, kind="stable")]
 
 
-def _whole(values: Floats) -> Any:
+def is_whole(values: Floats) -> Any:
     return np.isfinite(values) & (values == np.floor(values))

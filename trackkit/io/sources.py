@@ -1,8 +1,11 @@
-"""One way to read frames from a video, an image folder or a sequence folder."""
+"""One way to read frames from a video, an image folder, a sequence folder or a stream."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import cast
 
@@ -12,6 +15,7 @@ import numpy as np
 from trackkit.arrays import Image
 from trackkit.errors import InputError
 from trackkit.files import PathLike, replacing
+from trackkit.io.live import PATIENCE, LiveStream, is_live, open_stream
 from trackkit.io.sequence import SequenceFolder
 from trackkit.io.suffixes import IMAGE_SUFFIXES
 from trackkit.io.video import VideoReader
@@ -26,11 +30,43 @@ class Source:
     frames: Iterable[tuple[float | None, Image]] | None = None  # seconds (if known) and the image
     sequence: SequenceFolder | None = None
 
+    @property
+    def live(self) -> LiveStream | None:
+        return self.frames if isinstance(self.frames, LiveStream) else None
 
-def open_source(path: PathLike) -> Source:
-    """Open a video, an image folder, or a sequence folder with or without frames."""
-    if "://" in str(path):  # not echoed: it may hold a password
-        raise InputError("The source is a URL; give a video file or a folder.")
+    def image_size(self) -> tuple[int, int] | None:
+        """The width and height of the frames, from the first or else from seqinfo.ini."""
+        if self.live:
+            return self.live.image_size
+        for _, image in self.frames or ():
+            return image.shape[1], image.shape[0]
+        return self.sequence.image_size if self.sequence else None
+
+    def timed(self, fps: float, by_timestamps: bool) -> Iterator[tuple[float, Image]]:
+        """Each frame with its seconds from the first: by its timestamp, or else by its count."""
+        start, time = None, 0.0
+        for k, (stamp, image) in enumerate(self.frames or ()):
+            if stamp is None or not by_timestamps:
+                time = k / fps
+            else:
+                start = stamp if start is None else start
+                if k and stamp - start <= time:  # joined recordings, or a broken header
+                    start = stamp - time - 1 / fps
+                time = stamp - start
+            yield time, image
+
+
+def open_source(path: PathLike | int, patience: float = PATIENCE) -> Source:
+    """Open a video, an image folder, a sequence folder, a URL or a camera's index.
+
+    `patience` is how many seconds a live source is tried for after a break.
+    """
+    if isinstance(path, int) or (is_live(path) and not os.path.exists(path)):  # noqa: PTH110
+        live = LiveStream(str(path), patience)
+        if not live.is_recording:
+            return Source(live.fps, None, live)
+        video = VideoReader(live.name, partial(open_stream, str(path)))
+        return Source(video.fps, video.length, video)
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path} does not exist.")
@@ -69,6 +105,15 @@ class ImageFolder:
 
     def __iter__(self) -> Iterator[tuple[None, Image]]:
         return ((None, read_image(path)) for path in self.paths)
+
+    def numbers(self) -> list[int]:
+        """The last number in each image's name."""
+        numbers = [int(n) for path in self.paths for n in re.findall(r"\d+", path.stem)[-1:]]
+        if len(numbers) < self.length or any(a >= b for a, b in pairwise(numbers)):
+            raise InputError(
+                f"The images in {self.paths[0].parent} do not each have a frame number."
+            )
+        return numbers
 
 
 def read_image(path: PathLike) -> Image:

@@ -8,6 +8,7 @@ import numpy as np
 
 from trackkit import columns as c
 from trackkit.arrays import Floats, Ints
+from trackkit.detections import Detections
 from trackkit.errors import import_extra
 from trackkit.files import PathLike, replacing
 from trackkit.geometry.camera import Camera
@@ -56,8 +57,11 @@ class Trajectories:
         for frame in frames:
             yield slice(*self.frames.searchsorted((frame, frame + 1)))
 
-    def detections(self, frames: Iterable[int]) -> Iterator[Floats]:
-        """For each of these frames, the (N, 6) array that `Tracker.update` takes."""
+    def detections(self, frames: Iterable[int]) -> Iterator[Any]:
+        """For each of these frames, what `Tracker.update` takes: without embeddings, an array."""
+        if self.embeddings is not None:
+            parts = (self[rows] for rows in self.slices(frames))
+            return (Detections(p.xyxy, p.scores, p.class_ids, p.embeddings) for p in parts)
         table = np.column_stack([self.xyxy, self.scores, self.class_ids])
         return (table[rows] for rows in self.slices(frames))
 

@@ -1,8 +1,9 @@
 """Video files, through PyAV."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
+from math import ceil
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -11,17 +12,18 @@ import numpy as np
 
 from trackkit.arrays import Image
 from trackkit.errors import InputError
-from trackkit.files import PathLike, replacing
+from trackkit.files import PathLike, writing
 from trackkit.io.suffixes import H264_SUFFIXES
 
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg plays text files as ANSI art
 
 
 class VideoReader:
-    """A video file's frames, each with its time in seconds."""
+    """A recording's frames, each with its time in seconds. `opener` stands in for a file."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: PathLike, opener: Callable[[], Any] | None = None) -> None:
         self.path = path
+        self._open: Callable[[], Any] = opener or self._open_file
         with self._open() as container:
             stream = container.streams.video[0]
             rate = stream.guessed_rate or stream.average_rate
@@ -38,18 +40,18 @@ class VideoReader:
                     if packet.stream is not stream:
                         continue
                     is_cut = packet.is_corrupt if packet.size else is_cut
-                    for frame in stream.decode(packet):
+                    for frame in packet.decode():
                         count += 1
-                        yield frame.time, _upright(frame)
+                        yield frame.time, upright(frame)
             except av.FFmpegError as error:
-                raise self._damaged(count) from error
+                raise self._damaged(count, error.strerror) from None  # its message has the URL
             if is_cut or count == 0 or end < _promised_seconds(container) - 2.5 / (self.fps or 1):
                 raise self._damaged(count)
 
-    def _open(self) -> av.container.InputContainer:
+    def _open_file(self) -> av.container.InputContainer:
         try:
             # An absolute path, so that a name with a colon in it is never taken for a protocol.
-            container = av.open(str(self.path.absolute()))
+            container = av.open(str(Path(self.path).absolute()))
         except av.FFmpegError as error:
             cause = error.strerror
             raise InputError(f"{self.path} is not a video, or is truncated ({cause}).") from error
@@ -58,8 +60,9 @@ class VideoReader:
             raise InputError(f"{self.path} is not a video.")
         return container
 
-    def _damaged(self, count: int) -> InputError:
+    def _damaged(self, count: int, cause: str | None = None) -> InputError:
         promised = f" of {self.length}" if self.length else ""
+        promised += f" ({cause})" if cause else ""
         return InputError(f"{self.path} is truncated or damaged after frame {count}{promised}.")
 
 
@@ -75,46 +78,57 @@ def _promised_seconds(container: av.container.InputContainer) -> float:
     return (container.duration or 0) / av.time_base
 
 
-def _upright(frame: av.VideoFrame) -> Image:
+def upright(frame: av.VideoFrame) -> Image:
     image = frame.to_ndarray(format="bgr24")
     return cast(Image, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))))
 
 
 class VideoWriter:
-    """Writes H.264 that browsers play. The file appears only when the `with` block succeeds."""
+    """Writes H.264 that browsers play. The file appears only when the `with` block succeeds.
 
-    def __init__(self, path: PathLike, fps: float) -> None:
+    With `in_place` it grows as it is written, in fragments that play even after a kill.
+    """
+
+    def __init__(self, path: PathLike, fps: float, in_place: bool = False) -> None:
         if Path(path).suffix.lower() not in H264_SUFFIXES:
             raise InputError(f"Cannot write {path}: use one of {', '.join(H264_SUFFIXES)}.")
         self._path, self._rate = path, Fraction(fps).limit_denominator(1001)
-        self._count = 0
+        self._in_place, self._tick = in_place, -1
+        self._start: float | None = None
 
     def __enter__(self) -> Self:
+        muxing, coding = {}, {"preset": "veryfast"}
+        if self._in_place:
+            muxing = {"movflags": "frag_keyframe+empty_moov", "flush_packets": "1"}
+            coding |= {"tune": "zerolatency", "g": str(ceil(2 * self._rate))}
         with ExitStack() as stack:
-            draft = stack.enter_context(replacing(self._path))
-            self._container = stack.enter_context(av.open(str(draft), "w"))
-            self._stream = self._container.add_stream("libx264", self._rate, {"preset": "veryfast"})
+            draft = stack.enter_context(writing(self._path, self._in_place)).absolute()
+            self._container = stack.enter_context(
+                av.open(str(draft), "w", container_options=muxing)
+            )
+            self._stream = self._container.add_stream("libx264", self._rate, coding)
             self._stream.codec_context.pix_fmt = "yuv420p"
-            stack.push(self._flush)
+            stack.callback(self._flush)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
 
-    def write(self, image: Image) -> None:
-        """Add a BGR frame. Later frames are scaled to the size of the first."""
+    def write(self, image: Image, time: float | None = None) -> None:
+        """Add a BGR frame, at a time in seconds or else next. All get the size of the first."""
         height, width = image.shape[:2]
         if height % 2 or width % 2:  # H.264 needs even sizes
             image = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-        if self._count == 0:
-            encoder = self._stream.codec_context
+        if self._start is None:
+            encoder, self._start = self._stream.codec_context, time or 0.0
             encoder.height, encoder.width = image.shape[:2]
+        due = 0 if time is None else round((time - self._start) * self._rate)
+        self._tick = max(self._tick + 1, due)
         frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-        frame.pts, frame.time_base = self._count, 1 / self._rate
+        frame.pts, frame.time_base = self._tick, 1 / self._rate
         self._container.mux(self._stream.encode(frame))
-        self._count += 1
 
-    def _flush(self, error_type: object, *_: object) -> None:
-        if error_type is None and self._count:
+    def _flush(self) -> None:
+        if self._start is not None:
             self._container.mux(self._stream.encode(None))

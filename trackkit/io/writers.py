@@ -1,63 +1,167 @@
 """Results as they come, frame by frame: MOTChallenge text, CSV or JSON Lines."""
 
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 
-from trackkit.errors import InputError
-from trackkit.files import PathLike, replacing
+from trackkit.detections import Detections
+from trackkit.errors import InputError, unknown_name
+from trackkit.files import PathLike, writing
 from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from trackkit.tracks import Tracks
 
-_FIELDS = {"frame": "", "id": "", "left": ".2f", "top": ".2f", "width": ".2f", "height": ".2f"}
-_FIELDS |= {"score": ".6g", "class_id": "", "time": ".4f"}
+STANDARD_OUTPUT = "-"
+FORMATS = ("txt", "csv", "jsonl")
+TEXT = "s"
+_BOX_FIELDS = {"frame": "", "id": ""} | dict.fromkeys(("left", "top", "width", "height"), ".2f")
+_BOX_FIELDS |= {"score": ".6g", "class_id": "", "time": ".4f"}
 _GROUND_FIELDS = dict.fromkeys(("x", "y", "vx", "vy", "speed"), ".3f")
 _MISLEADING = {".json", ".toml", ".xlsx", ".npz", ".npy", ".onnx", *VIDEO_SUFFIXES, *IMAGE_SUFFIXES}
 
 
-class TrackWriter:
-    """Writes .csv, .jsonl or, for .txt and unknown suffixes, MOTChallenge text.
+class RowWriter:
+    """Writes rows to a file, or to standard output for "-".
 
-    With `on_ground`, the first two also get positions and speeds.
-    The file appears only when the `with` block succeeds.
+    Args:
+        fields: each one's format; numbers that are NaN are left empty, or null.
+        form: "csv", "jsonl", or "txt" for MOTChallenge text. By default the path's suffix says.
+        keep: None writes a draft, which takes the file's place when the `with` block succeeds.
+            A number writes in place, after that many of the file's bytes, flushing as it goes.
     """
 
-    def __init__(self, path: PathLike, on_ground: bool = False) -> None:
-        suffix, fields = Path(path).suffix.lower(), _FIELDS | (_GROUND_FIELDS if on_ground else {})
+    def __init__(
+        self,
+        path: PathLike,
+        fields: Mapping[str, str],
+        form: str | None = None,
+        keep: int | None = None,
+    ) -> None:
+        suffix, self._is_piped = Path(path).suffix.lower(), str(path) == STANDARD_OUTPUT
         if suffix in _MISLEADING:
-            raise InputError(f"Tracks are text: write {path} as .txt, .csv or .jsonl instead.")
-        self._path, self._on_ground, self._header, self._unknown = path, on_ground, "", ""
-        cells = [f"{{:{style}}}" for style in fields.values()]
-        if suffix == ".csv":
-            self._header, self._row = ",".join(fields) + "\n", ",".join(cells) + "\n"
-        elif suffix == ".jsonl":
-            pairs = (f'"{name}": {cell}' for name, cell in zip(fields, cells, strict=True))
-            self._row, self._unknown = "{{" + ", ".join(pairs) + "}}\n", "null"
-        else:  # TrackEval takes column 8 for a class, and would refuse ours
-            self._row = ",".join(cells[:7]) + ",-1,-1,-1\n"
+            raise InputError(f"Rows are text: write {path} as .txt, .csv or .jsonl instead.")
+        if form not in (None, *FORMATS):
+            raise unknown_name("format", form, FORMATS)
+        self._path, self._keep, self._fields = path, keep, fields
+        self._form = form or ("jsonl" if self._is_piped else suffix[1:])
+        self._header, self._row = self._templates([f"{{:{style}}}" for style in fields.values()])
+        self._texts = {k for k, style in enumerate(fields.values()) if style == TEXT}
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            draft = stack.enter_context(replacing(self._path))
-            self._file = stack.enter_context(draft.open("w", encoding="utf-8", newline=""))
-            self._file.write(self._header)
+            self._file: IO[str] = sys.stdout
+            if not self._is_piped:
+                path = stack.enter_context(writing(self._path, in_place=self._keep is not None))
+                if self._keep:
+                    if not path.is_file() or path.stat().st_size < self._keep:
+                        raise InputError(
+                            f"{path} no longer has the rows that its checkpoint counted."
+                        )
+                    os.truncate(path, self._keep)
+                mode = "a" if self._keep else "w"
+                self._file = stack.enter_context(open(path, mode, encoding="utf-8", newline=""))  # noqa: PTH123
+            self._file.write("" if self._keep else self._header)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
 
+    def write_rows(self, rows: Iterable[Sequence[Any]]) -> None:
+        if self._texts:
+            rows = (
+                [self._quoted(v) if k in self._texts else v for k, v in enumerate(row)]
+                for row in rows
+            )
+        text = "".join([self._row.format(*row) for row in rows])
+        if not self._texts:
+            text = text.replace("nan", "null" if self._form == "jsonl" else "")
+        self._file.write(text)
+        if self._is_piped or self._keep is not None:
+            self._file.flush()
+
+    def settle(self) -> int:
+        """Make what is written safe from a power cut, and return its size in bytes."""
+        self._file.flush()
+        if self._is_piped or not Path(self._path).is_file():
+            return 0
+        os.fsync(self._file.fileno())
+        return self._file.tell()
+
+    def _templates(self, cells: list[str]) -> tuple[str, str]:
+        if self._form == "jsonl":
+            pairs = (f'"{name}": {cell}' for name, cell in zip(self._fields, cells, strict=True))
+            return "", "{{" + ", ".join(pairs) + "}}\n"
+        return ",".join(self._fields) + "\n", ",".join(cells) + "\n"
+
+    def _quoted(self, text: str) -> str:
+        if self._form == "jsonl":
+            return json.dumps(text)
+        if text.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it
+            text = "'" + text
+        return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\t\r\n') else text
+
+
+class TrackWriter(RowWriter):
+    """Boxes, as .csv, .jsonl or, for .txt and unknown suffixes, MOTChallenge text.
+
+    With `on_ground`, the first two also get positions and speeds.
+    """
+
+    def __init__(self, path: PathLike, on_ground: bool = False, **options: Any) -> None:
+        self._on_ground = on_ground
+        super().__init__(path, _BOX_FIELDS | (_GROUND_FIELDS if on_ground else {}), **options)
+
     def write(self, frame: int, tracks: Tracks, time: float = 0.0) -> None:
         """Add a frame's tracks. Frames count from 1."""
         columns = tracks.ids, tracks.xyxy, tracks.scores, tracks.class_ids
-        ground = np.empty((len(tracks), 0))
-        if self._on_ground:
-            ground = np.column_stack([tracks.xy, tracks.velocity, tracks.speed])
+        ground = _ground(tracks) if self._on_ground else np.empty((len(tracks), 0))
         rows = zip(*(column.tolist() for column in (*columns, ground)), strict=True)
-        text = "".join(
-            self._row.format(frame, track, x1, y1, x2 - x1, y2 - y1, score, label, time, *metres)
+        self.write_rows(
+            (frame, track, x1, y1, x2 - x1, y2 - y1, score, label, time, *metres)
             for track, (x1, y1, x2, y2), score, label, metres in rows
         )
-        self._file.write(text.replace("nan", self._unknown))
+
+    def _templates(self, cells: list[str]) -> tuple[str, str]:
+        if self._form in ("csv", "jsonl"):
+            return super()._templates(cells)
+        return "", ",".join(cells[:7]) + ",-1,-1,-1\n"  # TrackEval takes column 8 for a class
+
+
+class DetectionWriter(RowWriter):
+    """A CSV that `read_detections` reads back exactly, classes included."""
+
+    def __init__(self, path: PathLike, keep: int | None = None) -> None:
+        names = ("frame", "id", "left", "top", "width", "height", "score", "class_id")
+        super().__init__(path, dict.fromkeys(names, ""), "csv", keep)
+
+    def write(self, frame: int, found: Detections) -> None:
+        found = found[np.isfinite(found.xyxy).all(axis=1) & np.isfinite(found.scores)]
+        rows = zip(
+            found.xyxy.tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True
+        )
+        self.write_rows(
+            (frame, -1, x1, y1, x2 - x1, y2 - y1, *more) for (x1, y1, x2, y2), *more in rows
+        )
+
+
+class GroundWriter(RowWriter):
+    """People's positions, as .jsonl or else CSV."""
+
+    def __init__(self, path: PathLike, **options: Any) -> None:
+        fields = {"frame": "", "id": ""} | _GROUND_FIELDS | {"class_id": "", "time": ".4f"}
+        super().__init__(path, fields, **options)
+
+    def write(self, frame: int, people: Any, time: float) -> None:
+        columns = people.ids.tolist(), _ground(people).tolist(), people.class_ids.tolist()
+        rows = zip(*columns, strict=True)
+        self.write_rows((frame, person, *metres, label, time) for person, metres, label in rows)
+
+
+def _ground(tracks: Any) -> Any:
+    return np.column_stack([tracks.xy, tracks.velocity, tracks.speed])

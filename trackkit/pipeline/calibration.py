@@ -137,9 +137,9 @@ def fit_people(
 ) -> Fit[SelfCalibration]:
     """Tilt and height from the people in a source. The options are those of `trackkit.track`."""
     job = Job(source, **options)
-    if "person" in job.class_names and job.classes is None:
-        job.classes = [job.class_names.index("person")]
-    size = image_size or job.image_size()
+    if job.detector and "person" in job.class_names and not options.get("classes"):
+        job.detector = job.detector.only(["person"])
+    size = image_size or job.source.image_size()
     if size is None:
         raise InputError("Without frames or a seqinfo.ini, give the image size (--size).")
     boxes = [np.empty((0, 4))]

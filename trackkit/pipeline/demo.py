@@ -1,15 +1,22 @@
 """The whole pipeline on a simulated scene: no network, no weights."""
 
+from itertools import islice
 from pathlib import Path
 
-from trackkit.evaluation import Evaluation, evaluate
+from trackkit.detections import as_detections
+from trackkit.evaluation import Evaluation, GroundScores, evaluate, evaluate_ground
 from trackkit.files import PathLike, replacing
+from trackkit.io.site import RIG_VERSION
 from trackkit.io.video import VideoWriter
-from trackkit.pipeline import simulation
+from trackkit.io.writers import DetectionWriter, RowWriter
+from trackkit.part import write_toml
+from trackkit.pipeline import courtyard, simulation
 from trackkit.pipeline.run import track
+from trackkit.pipeline.site_run import track_site
 from trackkit.progress import with_progress
 
 SCENE, TRACKS, VIDEO = "simulated-street", "demo-tracks.txt", "demo.mp4"
+SITE, GROUND = "simulated-courtyard", "demo-ground.csv"
 
 
 def demo(folder: PathLike, seed: int = 0, progress: bool = False) -> Evaluation:
@@ -18,6 +25,54 @@ def demo(folder: PathLike, seed: int = 0, progress: bool = False) -> Evaluation:
     _film(scene, seed, progress)
     track(scene, detector="motion", out=tracks, render=video, progress=progress)
     return evaluate(scene, tracks)
+
+
+def site_demo(
+    folder: PathLike, cameras: int = 3, seed: int = 0, progress: bool = False
+) -> GroundScores:
+    """Film a courtyard, track it across its cameras from simulated boxes, and score the result."""
+    site, ground, video = (Path(folder, name) for name in (SITE, GROUND, VIDEO))
+    film_site(site, cameras, seed=seed, progress=progress)
+    track_site(site / "rig.toml", out=ground, render=video, progress=progress)
+    return evaluate_ground(site / "truth.csv", ground)
+
+
+def film_site(
+    folder: Path,
+    cameras: int,
+    people: int = 8,
+    frames: int = 200,
+    fps: float = 10,
+    side: float = 8.0,
+    size: tuple[int, int] = courtyard.IMAGE_SIZE,
+    seed: int = 0,
+    progress: bool = False,
+) -> None:
+    """Write each camera's video, detections and calibration, with rig.toml and truth.csv."""
+    views, detect = courtyard.ring(cameras, side, size), courtyard.SimulatedDetector(seed=seed)
+    walk, floors = (
+        list(islice(courtyard.strolls(people, side, fps, seed), frames)),
+        courtyard.floors(views),
+    )
+    for name, camera in with_progress(views.items(), "Simulating", cameras, progress):
+        camera.save(folder / f"{name}.toml")
+        with (
+            VideoWriter(folder / f"{name}.mp4", fps) as video,
+            DetectionWriter(folder / f"{name}.csv") as rows,
+        ):
+            for number, xy in enumerate(walk, 1):
+                boxes = courtyard.boxes_of(camera, xy)
+                video.write(courtyard.filmed(floors[name], boxes, number))
+                rows.write(number, as_detections(detect(boxes)))
+    files = {"source": "mp4", "detections": "csv", "calibration": "toml"}
+    entries = {name: {key: f"{name}.{suffix}" for key, suffix in files.items()} for name in views}
+    write_toml(
+        folder / "rig.toml",
+        {"version": RIG_VERSION, "area": [-0.5, -0.5, side + 0.5, side + 0.5], "cameras": entries},
+    )
+    with RowWriter(folder / "truth.csv", {"frame": "", "id": "", "x": ".3f", "y": ".3f"}) as truth:
+        for number, xy in enumerate(walk, 1):
+            truth.write_rows((number, person, *place) for person, place in enumerate(xy, 1))
 
 
 def _film(scene: Path, seed: int, progress: bool) -> None:

@@ -1,28 +1,32 @@
 """One source, with where its detections come from and the tracker that follows them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count, repeat
+import os
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from itertools import chain, islice, tee
 from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
-from trackkit.arrays import Image
+from trackkit.arrays import Floats, Image
 from trackkit.detections import Detections, as_detections
-from trackkit.detectors import Detector, class_ids_of, create_detector
+from trackkit.detectors import Adapter, Detector, class_ids_of, create_detector
 from trackkit.detectors.reid import Embedder, Reid
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import DEFAULT_FPS, Tracker, checked_fps
-from trackkit.errors import InputError
+from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
+from trackkit.io.live import PATIENCE
 from trackkit.io.motchallenge import read_detections, read_warps
 from trackkit.io.sources import Source, open_source
 from trackkit.io.trajectories import Trajectories
+from trackkit.pipeline.overlap import overlapped, prefetched
 from trackkit.recipes import create_tracker
 from trackkit.recipes.ground import with_image_size
 from trackkit.tracks import Tracks
+
+MAX_BATCH = 256
 
 
 class JobOptions(TypedDict, total=False):
@@ -30,6 +34,8 @@ class JobOptions(TypedDict, total=False):
 
     detector: str | Detector | None
     weights: PathLike | None
+    device: str | None
+    batch: int
     detections: PathLike | None
     classes: Sequence[str | int] | str | None
     class_groups: Sequence[Sequence[str | int]] | None
@@ -39,6 +45,8 @@ class JobOptions(TypedDict, total=False):
     camera: PathLike | Camera | None
     warps: PathLike | None
     fps: float | None
+    stride: int
+    patience: float
 
 
 class TrackedFrame(NamedTuple):
@@ -47,131 +55,156 @@ class TrackedFrame(NamedTuple):
     number: int  # from 1
     time: float  # seconds
     image: Image | None
-    detections: Any  # what the tracker was given, which `tracks.detection_index` points into
+    detections: Any  # what `tracks.detection_index` points into; None between strides
     tracks: Tracks
 
 
-@dataclass
-class _Recorded:
-    path: PathLike
-    rows: Trajectories
-
-    @property
-    def last_frame(self) -> int:
-        return int(self.rows.frames.max(initial=0))
+class _Shot(NamedTuple):
+    number: int
+    time: float
+    image: Image | None
+    detections: Any = None
 
 
 class Job:
     """Everything is opened and checked here, before the first frame."""
 
-    def __init__(self, source: PathLike | None, **options: Unpack[JobOptions]) -> None:
-        self.source = Source() if source is None else open_source(source)
-        self._detector, self._recorded = self._open_detections(source, options)
-        self.class_names: Sequence[str] = getattr(self._detector, "class_names", ())
-        self.classes = self._chosen_classes(options.get("classes"))
-
-        reid = options.get("reid")
-        if reid is not None and self.source.frames is None:
-            raise InputError(f"{source or 'A detections file'} has no frames for --reid to see.")
-        self._embed = reid if reid is None or callable(reid) else Reid(reid)
-
-        given_fps, tracker = options.get("fps"), options.get("tracker")
-        sequence_fps = self.source.sequence and self.source.sequence.fps
-        self._trust_timestamps = given_fps is None and not sequence_fps
+    def __init__(self, source: PathLike | int | None, **options: Unpack[JobOptions]) -> None:
+        for name in sorted(options.keys() - JobOptions.__annotations__.keys()):
+            raise unknown_name("option", name, [*JobOptions.__annotations__, "out", "render"])
+        self.stride, self._batch = options.get("stride", 1), options.get("batch", 1)
+        if not (self.stride >= 1 and 1 <= self._batch <= MAX_BATCH):
+            raise InputError(f"--stride must be 1 or more, and --batch from 1 to {MAX_BATCH}.")
+        self.source = (
+            Source() if source is None else open_source(source, options.get("patience", PATIENCE))
+        )
+        given_fps, tracker, sequence = (
+            options.get("fps"),
+            options.get("tracker"),
+            self.source.sequence,
+        )
+        self._by_timestamps = bool(self.source.live) or (
+            given_fps is None and not (sequence and sequence.fps)
+        )
         fallback = tracker.fps if isinstance(tracker, Tracker) else DEFAULT_FPS
         self.fps = checked_fps((self.source.fps or fallback) if given_fps is None else given_fps)
+
+        self.detector: Adapter | None = None
+        self._recorded: Trajectories | None = None
+        self._file = self._open_detections(options)
+        self.class_names: Sequence[str] = self.detector.class_names if self.detector else ()
+        reid, warps, camera = options.get("reid"), options.get("warps"), options.get("camera")
+        if reid is not None and self.source.frames is None:
+            raise InputError("The source has no frames for --reid to see.")
+        self._embed = reid if reid is None or callable(reid) else Reid(reid)
         self.tracker = self._build_tracker(options)
-        warps = options.get("warps")
         self.warps = {} if warps is None else read_warps(warps)
-        self.length = self.source.length
-        self.inputs = [source, warps, options.get("weights"), None if callable(reid) else reid]
-        self.inputs += [path for path in [options.get("camera")] if not isinstance(path, Camera)]
-        if self._recorded:
-            self.length = self.length or self._recorded.last_frame
-            self.inputs.append(self._recorded.path)
-        if sequence := self.source.sequence:
-            self.inputs += [sequence.ground_truth, sequence.detections, sequence.frames]
 
-    def image_size(self) -> tuple[int, int] | None:
-        """The width and height of the frames, from the first or else from seqinfo.ini."""
-        for _, image in self.source.frames or ():
-            return image.shape[1], image.shape[0]
-        return self.source.sequence.image_size if self.source.sequence else None
+        self._last_recorded = (
+            0 if self._recorded is None else int(self._recorded.frames.max(initial=0))
+        )
+        self.length = self.source.length or self._last_recorded or None
+        named = [source, warps, camera, reid, tracker, options.get("weights"), self._file]
+        if sequence:
+            named += [sequence.ground_truth, sequence.detections, sequence.frames]
+        self.inputs: list[Any] = [path for path in named if isinstance(path, str | os.PathLike)]
 
-    def frames(self, with_images: bool) -> Iterator[TrackedFrame]:
-        """Run. Without `with_images`, frames are decoded only if something needs them."""
-        recorded = self._recorded.rows.detections(count(1)) if self._recorded else repeat(None)
-        number = 0
-        for number, time, image in self._timed_images(with_images):
-            found: Any = next(recorded) if self._detector is None else self._detect(image)
+    def frames(
+        self, with_images: bool, done: int = 0, start: float = 0.0
+    ) -> Generator[TrackedFrame, None, None]:
+        """Run. Without `with_images`, frames are decoded only if something needs them.
+
+        The tracker has seen `done` frames already. A live source's next is at `start` seconds.
+        """
+        warp, number = None, done
+        for number, time, image, found in self._detected(self._shots(with_images, done, start)):
+            warp = _followed_by(warp, self.warps.get(number))
+            if found is None:
+                yield TrackedFrame(number, time, image, None, self.tracker.predict(time, warp))
+                continue
             if self._embed is not None and image is not None:
                 found = as_detections(found)
-                embeddings = self._embed(image, found.xyxy)
-                found = Detections(found.xyxy, found.scores, found.class_ids, embeddings)
-            tracks = self.tracker.update(found, image, time, self.warps.get(number))
+                found = Detections(
+                    found.xyxy, found.scores, found.class_ids, self._embed(image, found.xyxy)
+                )
+            tracks, warp = self.tracker.update(found, image, time, warp), None
             yield TrackedFrame(number, time, image, found, tracks)
-        if self._recorded and self._recorded.last_frame > number:
+        if self._last_recorded > number:
             raise InputError(
-                f"{self._recorded.path} goes on to frame {self._recorded.last_frame}, "
+                f"{self._file} goes on to frame {self._last_recorded}, "
                 f"but the source has {number} frames."
             )
 
-    def _timed_images(self, wanted: bool) -> Iterator[tuple[int, float, Image | None]]:
+    def _shots(self, with_images: bool, done: int, start: float) -> Iterator[_Shot]:
         source = self.source
-        needed = wanted or self._detector or self._embed or self.tracker.uses_images
+        needed = with_images or self.detector or self._embed or self.tracker.uses_images
         if source.frames is None or (source.sequence and not needed):
-            yield from ((k + 1, k / self.fps, None) for k in range(self.length or 0))
+            yield from (_Shot(k + 1, k / self.fps, None) for k in range(done, self.length or 0))
             return
-        start, time = None, 0.0
-        for k, (stamp, image) in enumerate(source.frames):
-            if stamp is None or not self._trust_timestamps:
-                time = k / self.fps
-            else:
-                start = stamp if start is None else start
-                if k and stamp - start <= time:  # joined recordings, or a broken header
-                    start = stamp - time - 1 / self.fps
-                time = stamp - start
-            yield k + 1, time, image
+        timed = source.timed(self.fps, self._by_timestamps)
+        if source.live:
+            yield from (_Shot(k, start + t, image) for k, (t, image) in enumerate(timed, done + 1))
+            return
+        for number, (time, image) in enumerate(prefetched(timed), 1):
+            if number > done:
+                yield _Shot(number, time, image)
+            elif self.detector and self.detector.has_memory and self._is_due(number):
+                self.detector(image)
 
-    def _detect(self, image: Image | None) -> Any:
-        assert self._detector is not None and image is not None
-        found = as_detections(self._detector(image))
-        return found if self.classes is None else found[np.isin(found.class_ids, self.classes)]
+    def _is_due(self, number: int) -> bool:
+        return (number - 1) % self.stride == 0
 
-    def _open_detections(
-        self, source: PathLike | None, options: JobOptions
-    ) -> tuple[Detector | None, _Recorded | None]:
+    def _detected(self, shots: Iterator[_Shot]) -> Iterable[_Shot]:
+        if self.detector is None:
+            assert self._recorded is not None
+            shots, again = tee(shots)
+            recorded = self._recorded.detections(shot.number for shot in again)
+            pairs = zip(shots, recorded, strict=False)
+            return (
+                s._replace(detections=found) if self._is_due(s.number) else s for s, found in pairs
+            )
+        size = 1 if self.source.live else self._batch * min(self.stride, 8)
+        groups = iter(lambda: list(islice(shots, size)), [])
+        # A user's function stays on the caller's thread, and a live frame waits for no other.
+        threads = 1 if self.source.live else self.detector.threads
+        done = (
+            overlapped(self._detect, groups, threads, threads + 1)
+            if threads > 1
+            else map(self._detect, groups)
+        )
+        return chain.from_iterable(done)
+
+    def _detect(self, shots: list[_Shot]) -> list[_Shot]:
+        assert self.detector is not None
+        due: list[Any] = [shot.image for shot in shots if self._is_due(shot.number)]
+        found = iter(self.detector.batch(due))
+        return [s._replace(detections=next(found)) if self._is_due(s.number) else s for s in shots]
+
+    def _open_detections(self, options: JobOptions) -> PathLike | None:
         detector, weights, path = (
             options.get("detector"),
             options.get("weights"),
             options.get("detections"),
         )
-        if detector is not None and path is not None:
-            raise InputError("Give either --detector or --detections, not both.")
-        if weights is not None and not isinstance(detector, str):
-            raise InputError("--weights goes with a detector's name, such as --detector yolox.")
-        if detector is not None:
-            if self.source.frames is None:
-                raise InputError(f"{source or 'The source'} has no frames for a detector to see.")
-            return create_detector(detector, weights) if isinstance(
-                detector, str
-            ) else detector, None
-        if path is None and self.source.sequence:
+        classes, wants_detector = (
+            options.get("classes"),
+            detector is not None or weights is not None,
+        )
+        if path is not None and (wants_detector or self.source.live):
+            raise InputError("--detections cannot go with a detector or a live source.")
+        if path is None and not wants_detector and self.source.sequence:
             path = self.source.sequence.detections
         if path is None:
-            raise InputError(
-                "Say where the boxes come from: --detector yolox --weights FILE, "
-                "--detector motion for a fixed camera, or --detections FILE."
-            )
-        return None, _Recorded(path, read_detections(path))
-
-    def _chosen_classes(self, classes: Sequence[str | int] | str | None) -> list[int] | None:
-        if not classes:
+            if self.source.frames is None:
+                raise InputError(
+                    "There are no frames for a detector to see. Give a video, or --detections FILE."
+                )
+            self.detector = create_detector(detector, weights, options.get("device"), classes)
             return None
-        if self._recorded:
-            raise InputError("A detections file has no classes; --classes needs a detector.")
-        wanted = classes.split(",") if isinstance(classes, str) else classes
-        return class_ids_of(wanted, self.class_names)
+        self._recorded = rows = read_detections(path)
+        if classes:
+            self._recorded = rows[np.isin(rows.class_ids, class_ids_of(classes, ()))]
+        return path
 
     def _build_tracker(self, options: JobOptions) -> Tracker:
         tracker, settings = options.get("tracker"), dict(options.get("tracker_options") or {})
@@ -182,11 +215,17 @@ class Job:
         # A given tracker lends only its recipe: a run starts afresh, at the source's frame rate.
         recipe = tracker.recipe if isinstance(tracker, Tracker) else tracker
         if camera := options.get("camera"):
-            size = self.image_size()
+            size = self.source.image_size()
             camera = camera if isinstance(camera, Camera) else read_camera(camera, image_size=size)
             camera.check_size(size or camera.image_size)
             settings["camera"] = camera
-        built = create_tracker(recipe, fps=self.fps, **settings)
-        if built.is_on_ground and not camera and (size := self.image_size()):
-            built = Tracker.from_recipe(with_image_size(built.recipe, size), self.fps)
+        built = create_tracker(recipe, fps=self.fps / self.stride, **settings)
+        if built.is_on_ground and not camera and (size := self.source.image_size()):
+            built = Tracker.from_recipe(with_image_size(built.recipe, size), built.fps)
         return built
+
+
+def _followed_by(first: Floats | None, second: Floats | None) -> Floats | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return np.asarray(second @ np.vstack([first, (0, 0, 1)]))

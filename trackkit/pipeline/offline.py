@@ -6,7 +6,9 @@ from itertools import repeat
 import numpy as np
 
 from trackkit.io.trajectories import Trajectories
+from trackkit.linking.gaps import filled
 from trackkit.linking.refining import link_tracklets, refine
+from trackkit.linking.tracklets import Tracklets
 from trackkit.pipeline.job import Job, TrackedFrame
 from trackkit.tracks import DetectionStatus, Tracks
 
@@ -42,14 +44,20 @@ def with_hindsight(
     def results() -> Iterator[tuple[int, Tracks]]:
         for frame in frames:
             times.append(frame.time)
-            yield frame.number, frame.tracks
+            if frame.detections is not None:
+                yield (frame.number - 1) // job.stride + 1, frame.tracks
 
     tracked, spare = tracked_and_spare(results())
-    camera = job.tracker.camera
+    camera, fps = job.tracker.camera, job.fps / job.stride
     if by_the_paper:
-        whole = link_tracklets(tracked, job.fps, spare=spare)
+        whole = link_tracklets(tracked, fps, spare=spare)
     else:
-        whole = refine(tracked, job.fps, spare=spare, warps=job.warps, camera=camera)
+        whole = refine(
+            tracked, fps, spare=spare, warps=job.warps if job.stride == 1 else None, camera=camera
+        )
+    if job.stride > 1:
+        spread = whole.replace(frames=(whole.frames - 1) * job.stride + 1)
+        whole = filled(Tracklets.of(spread), job.stride - 1).numbered()
     numbers = range(1, len(times) + 1)
     images = (image for _, image in job.source.frames or ()) if with_images else repeat(None)
     for number, time, image, tracks in zip(

@@ -38,7 +38,7 @@ def street(seed: int = 0) -> Iterator[tuple[Image, dict[int, Floats]]]:
         boxes = {walker.id: walker.box(frame) for walker in walkers}
         image = background.copy()
         for person, box in sorted(boxes.items(), key=lambda item: item[1][3]):
-            _draw_person(image, box, colour_of(3 * person), stride=np.sin(0.5 * frame + person))
+            draw_person(image, box, colour_of(3 * person), stride=np.sin(0.5 * frame + person))
         cv2.rectangle(image, (POST[0], 0), (POST[1], HEIGHT), (150, 160, 168), cv2.FILLED)
         in_view = {k: box for k, box in boxes.items() if 0 < (box[0] + box[2]) / 2 < WIDTH}
         yield image + grain[random.integers(len(grain))], in_view
@@ -60,7 +60,7 @@ def _background(random: np.random.Generator) -> Image:
     return image
 
 
-def _draw_person(image: Image, box: Floats, shirt: tuple[int, int, int], stride: float) -> None:
+def draw_person(image: Image, box: Floats, shirt: tuple[int, int, int], stride: float) -> None:
     def at(x: float, y: float) -> tuple[int, int]:
         return round(box[0] + x * (box[2] - box[0])), round(box[1] + y * (box[3] - box[1]))
 

@@ -1,0 +1,180 @@
+"""Counts, kept up to date from each frame's tracks."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from trackkit.arrays import Floats
+from trackkit.counting import sides
+from trackkit.counting.shapes import Line, Shape, Zone, read_shapes
+from trackkit.errors import InputError, unknown_name
+from trackkit.files import PathLike
+from trackkit.geometry.overlap import feet_of
+
+BOX_MARGIN, GROUND_MARGIN = 0.25, 0.2  # box widths, and metres; a sway is less than this
+
+
+class Event(NamedTuple):
+    time: float  # when the track changed sides; it is reported a few frames later
+    name: str
+    direction: str  # "in" or "out"
+    id: int
+    class_id: int
+    dwell: float  # seconds in the zone, on leaving one; else 0
+
+
+@dataclass
+class Count:
+    """Of one shape, for one class or for all. The last three are for zones."""
+
+    ins: int = 0
+    outs: int = 0
+    peak: int = 0
+    total_dwell: float = 0.0  # over the visits that have ended
+    max_dwell: float = 0.0
+
+    @property
+    def occupancy(self) -> int:
+        return self.ins - self.outs
+
+    @property
+    def mean_dwell(self) -> float:
+        return self.total_dwell / max(self.outs, 1)
+
+
+class Counter:
+    """Counts crossings of lines, and who is in zones. Call `update` on every frame.
+
+    Args:
+        shapes: each `Line` or `Zone`, by name.
+        min_frames: that a track must stay on the other side for.
+        fps: the time step when `update` gets no timestamp.
+    """
+
+    def __init__(self, shapes: Mapping[str, Shape], min_frames: int = 3, fps: float = 30.0) -> None:
+        for name, shape in shapes.items():
+            if not isinstance(shape, Line | Zone):
+                raise InputError(f"{name!r} must be a Line or a Zone.")
+        self.shapes, self._min_frames, self._fps = dict(shapes), int(min_frames), fps
+        self._points = [np.array(shape.points) for shape in self.shapes.values()]
+        self._counts: dict[str, dict[int | None, Count]] = {
+            name: {None: Count()} for name in shapes
+        }
+        self._states: dict[int, Floats] = {}  # by ID, a row for each shape
+        self._classes: dict[tuple[str, int], int] = {}  # that each visitor entered as
+        self._last_seen: dict[int, tuple[float, int]] = {}  # time and class
+        self._time = -1 / fps
+
+    @classmethod
+    def load(cls, path: PathLike, **options: Any) -> Self:
+        """From a TOML file of lines and zones."""
+        return cls(read_shapes(path), **options)
+
+    def count(self, name: str, class_id: int | None = None) -> Count:
+        if name not in self.shapes:
+            raise unknown_name("line or zone", name, self.shapes)
+        return self._counts[name].get(class_id) or Count()
+
+    def classes(self, name: str) -> list[int]:
+        return sorted(k for k in self._counts[name] if k is not None)
+
+    def update(self, tracks: Any, timestamp: float | None = None) -> list[Event]:
+        """Take a frame's `Tracks`, or a step's `People`. Returns what happened."""
+        self._time = time = self._time + 1 / self._fps if timestamp is None else float(timestamp)
+        ids, classes = tracks.ids.tolist(), tracks.class_ids.tolist()
+        spots = [_spots(name, shape, tracks) for name, shape in self.shapes.items()]
+        events = [event for ended in tracks.ended_ids.tolist() for event in self._end(ended)]
+        blank = np.zeros((len(self.shapes), sides.WIDTH))
+        states = np.array([self._states.get(k, blank) for k in ids]).reshape(len(ids), *blank.shape)
+        for k, (name, shape) in enumerate(self.shapes.items()):
+            turn = -1.0 if shape.ground else 1.0
+            column = np.ascontiguousarray(states[:, k])
+            sides.observe(column, spots[k], self._points[k], turn, time, self._min_frames)
+            rows = np.flatnonzero(column[:, sides.EVENT])
+            for row in rows[column[rows, sides.EVENT].argsort(kind="stable")]:  # out before in
+                events.append(
+                    self._record(
+                        name, ids[row], classes[row], column[row], column[row, sides.EVENT]
+                    )
+                )
+            states[:, k] = column
+        self._states.update(zip(ids, states, strict=True))
+        self._last_seen.update((k, (time, label)) for k, label in zip(ids, classes, strict=True))
+        return events
+
+    def state(self) -> dict[str, Any]:
+        """Everything counted so far, as JSON can hold it."""
+        return {
+            "time": self._time,
+            "counts": {
+                n: [[k, *astuple(c)] for k, c in by.items()] for n, by in self._counts.items()
+            },
+            "tracks": [[k, *self._last_seen[k], rows.tolist()] for k, rows in self._states.items()],
+            "classes": [[*key, label] for key, label in self._classes.items()],
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Carry on from the `state` of a counter with these shapes."""
+        self._counts = {n: {k: Count(*c) for k, *c in state["counts"][n]} for n in self.shapes}
+        shape = len(self.shapes), sides.WIDTH
+        self._states = {
+            k: np.array(rows, np.float64).reshape(shape) for k, _, _, rows in state["tracks"]
+        }
+        self._last_seen = {k: (time, label) for k, time, label, _ in state["tracks"]}
+        self._classes = {(name, k): label for name, k, label in state["classes"]}
+        self._time = state["time"]
+
+    def _end(self, track: int) -> Iterator[Event]:
+        """A track that ends leaves its zones, and completes a crossing that it was well into."""
+        if track not in self._states:
+            return
+        time, label = self._last_seen.pop(track)
+        for (name, shape), state in zip(self.shapes.items(), self._states.pop(track), strict=True):
+            side, is_changing = state[sides.SIDE], state[sides.SIDE] != state[sides.LAST_SIDE]
+            if isinstance(shape, Zone) and side == sides.IN:
+                state[sides.CHANGED_AT] = state[sides.CHANGED_AT] if is_changing else time
+                yield self._record(name, track, label, state, sides.OUT)
+            elif (
+                isinstance(shape, Line)
+                and is_changing
+                and state[sides.IS_THROUGH]
+                and state[sides.DEPTH] >= 2
+            ):
+                yield self._record(name, track, label, state, -side)
+
+    def _record(self, name: str, track: int, label: int, state: Floats, side: float) -> Event:
+        time, dwell, is_zone = (
+            float(state[sides.CHANGED_AT]),
+            0.0,
+            isinstance(self.shapes[name], Zone),
+        )
+        if is_zone and side == sides.IN:
+            state[sides.SINCE], self._classes[name, track] = time, label
+        elif is_zone:
+            dwell, label = time - float(state[sides.SINCE]), self._classes.pop((name, track))
+        for key in (None, label):
+            count = self._counts[name].setdefault(key, Count())
+            count.ins, count.outs = (
+                count.ins + int(side == sides.IN),
+                count.outs + int(side == sides.OUT),
+            )
+            count.peak = max(count.peak, count.occupancy * is_zone)
+            count.total_dwell, count.max_dwell = (
+                count.total_dwell + dwell,
+                max(count.max_dwell, dwell),
+            )
+        return Event(time, name, "in" if side == sides.IN else "out", track, label, dwell)
+
+
+def _spots(name: str, shape: Shape, tracks: Any) -> Floats:
+    if shape.ground:
+        if "velocity" not in getattr(tracks, "layout", {"velocity"}):
+            raise InputError(f"{name!r} is on the ground, so the tracker needs a camera.")
+        return np.column_stack([tracks.xy, np.full(len(tracks), GROUND_MARGIN)])
+    if not hasattr(tracks, "xyxy"):
+        raise InputError(f"{name!r} is in pixels; across cameras it needs `ground = true`.")
+    xyxy = tracks.xyxy
+    spots = feet_of(xyxy) if shape.anchor == "feet" else (xyxy[:, :2] + xyxy[:, 2:]) / 2
+    return np.column_stack([spots, BOX_MARGIN * np.maximum(xyxy[:, 2] - xyxy[:, 0], 1e-6)])

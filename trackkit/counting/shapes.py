@@ -1,0 +1,70 @@
+"""The lines and zones that are counted at, and their file."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from trackkit.errors import InputError
+from trackkit.files import PathLike
+from trackkit.part import Part, stored_toml, without_version
+
+ZONES_VERSION = 1
+MAX_POINTS = 10_000
+Coordinate = Annotated[float, Field(gt=-1e9, lt=1e9)]
+Points = Annotated[
+    tuple[tuple[Coordinate, Coordinate], ...],
+    BeforeValidator(lambda points: points.tolist() if isinstance(points, np.ndarray) else points),
+    Field(max_length=MAX_POINTS),
+]
+
+
+class Shape(Part):
+    points: Points = Field(kw_only=False)
+    ground: bool = False  # the points are metres on the ground, not pixels
+    anchor: Literal["feet", "centre"] = "feet"  # the point of a box that counts
+
+
+class Line(Shape):
+    """Facing from its first point to its second, "in" is a crossing from left to right.
+
+    In an image, that is downwards over a line drawn from left to right.
+    """
+
+    @model_validator(mode="after")
+    def _has_two_ends(self) -> Self:
+        if len(self.points) != 2 or self.points[0] == self.points[1]:
+            raise ValueError("it takes two different points")
+        return self
+
+
+class Zone(Shape):
+    """A polygon."""
+
+    @model_validator(mode="after")
+    def _has_an_inside(self) -> Self:
+        if len(self.points) < 3 or np.linalg.matrix_rank(np.diff(self.points, axis=0)) < 2:
+            raise ValueError("it takes three or more corners that are not in a row")
+        return self
+
+
+class _ZonesFile(Part):
+    lines: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    zones: dict[str, dict[str, Any]] = Field(default_factory=dict)
+
+
+def read_shapes(path: PathLike) -> dict[str, Shape]:
+    shapes: dict[str, Shape] = {}
+    with stored_toml(path) as stored:
+        file = _ZonesFile(**without_version(stored, ZONES_VERSION))
+        for kind, entries in ((Line, file.lines), (Zone, file.zones)):
+            for name, settings in entries.items():
+                if name in shapes:
+                    raise InputError(f"{name!r} is both a line and a zone.")
+                try:
+                    shapes[name] = kind(**settings)
+                except InputError as error:
+                    raise InputError(f"{name!r}: {error}") from None
+        if not shapes:
+            raise InputError("it has no [lines.NAME] or [zones.NAME] table.")
+    return shapes

@@ -1,0 +1,83 @@
+"""What every detector adapter offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from typing import Any, Self
+
+import cv2
+import numpy as np
+
+from trackkit.arrays import Image, check_image
+from trackkit.detections import Detections, as_detections
+from trackkit.errors import InputError, unknown_name
+
+Detector = Callable[[Image], Any]
+Classes = Iterable[str | int] | str | None
+MIN_SCORE = 0.1  # low, because trackers put doubtful boxes to use
+
+
+class Adapter(ABC):
+    """Takes BGR images and gives `Detections` in their pixels. Subclasses write `detect`."""
+
+    class_names: Sequence[str] = ()
+    threads = 1  # how many calls may usefully run at once
+    has_memory = False  # it must see one video's frames, in order
+    _kept: list[int] | None = None
+
+    @abstractmethod
+    def detect(self, images: Sequence[Image]) -> list[Detections]:
+        """Every class, for one or more checked images."""
+
+    def __call__(self, image: Image) -> Detections:
+        return self.batch([image])[0]
+
+    def batch(self, images: Sequence[Image]) -> list[Detections]:
+        """Several images in one pass, where the model allows."""
+        for image in images:
+            check_image(image)
+        coloured: list[Any] = [
+            i if i.ndim == 3 else cv2.cvtColor(i, cv2.COLOR_GRAY2BGR) for i in images
+        ]
+        found = self.detect(coloured) if coloured else []
+        return found if self._kept is None else [f[np.isin(f.class_ids, self._kept)] for f in found]
+
+    @property
+    def class_ids(self) -> Sequence[int]:
+        """The classes that it reports."""
+        return range(len(self.class_names)) if self._kept is None else self._kept
+
+    def only(self, classes: Classes) -> Self:
+        """A copy that keeps just these classes, by name or number."""
+        if not classes:
+            return self
+        narrowed = copy(self)
+        narrowed._kept = class_ids_of(classes, self.class_names)
+        return narrowed
+
+
+class FunctionDetector(Adapter):
+    """Any function from an image to what `Tracker.update` takes."""
+
+    def __init__(self, function: Detector) -> None:
+        self._function, self.class_names = function, getattr(function, "class_names", ())
+
+    def detect(self, images: Sequence[Image]) -> list[Detections]:
+        return [as_detections(self._function(image)) for image in images]
+
+
+def class_ids_of(classes: Iterable[str | int] | str, names: Sequence[str]) -> list[int]:
+    """Numbers for classes given by name or by number."""
+    known = [name.lower() for name in names]
+    ids = []
+    for item in classes.split(",") if isinstance(classes, str) else classes:
+        wanted = str(item).strip().lower()
+        if wanted in known:
+            ids.append(known.index(wanted))
+        elif wanted.isdecimal() and (not known or int(wanted) < len(known)):
+            ids.append(int(wanted))
+        elif known:
+            raise unknown_name("class", wanted, known)
+        else:
+            raise InputError(f"These detections have no class names, so {wanted!r} means nothing.")
+    return ids

@@ -1,0 +1,54 @@
+"""Lines and zones, with their counts."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from trackkit.arrays import Floats, Image
+from trackkit.counting import Counter, Line
+from trackkit.drawing.annotator import FAR, draw_label
+from trackkit.drawing.ground import draw_path
+
+COLOUR = 255, 255, 255
+Mapper = Callable[[Floats], Floats]
+
+
+def draw_shapes(
+    canvas: Image,
+    counter: Counter | None,
+    from_ground: Mapper | None = None,
+    from_pixels: Mapper | None = np.asarray,
+) -> None:
+    """Draw in place. An arrow shows a line's "in". A kind of shape with no mapper is left out."""
+    weight = max(1, round(max(canvas.shape[:2]) / 500))
+    for name, shape in counter.shapes.items() if counter else ():
+        to_canvas = from_ground if shape.ground else from_pixels
+        if counter is None or to_canvas is None:
+            continue
+        points, count, is_line = (
+            np.array(shape.points),
+            counter.count(name),
+            isinstance(shape, Line),
+        )
+        corners = points if is_line else np.vstack([points, points[:1]])
+        outline = to_canvas(np.concatenate([np.linspace(a, b, 20) for a, b in pairwise(corners)]))
+        draw_path(canvas, outline, COLOUR, weight)
+        shown = outline[((outline >= 0) & (outline < canvas.shape[1::-1])).all(axis=1)]
+        if not len(shown):
+            continue
+        label = (
+            f"{name}: {count.ins} in, {count.outs} out" if is_line else f"{name}: {count.occupancy}"
+        )
+        draw_label(canvas, label, tuple(shown[0].astype(int).tolist()), COLOUR, weight + 1)
+        if is_line:
+            middle, (dx, dy) = (
+                points.mean(axis=0),
+                (points[1] - points[0]) * (-1 if shape.ground else 1),
+            )
+            tail, ahead = to_canvas(np.array([middle, middle + 0.01 * np.array([-dy, dx])]))
+            head = tail + 15 * weight * (ahead - tail) / np.linalg.norm(ahead - tail)
+            if np.abs(head).max() < FAR:
+                start, end = np.array([tail, head], int).tolist()
+                cv2.arrowedLine(canvas, start, end, COLOUR, weight, tipLength=0.4)

@@ -1,0 +1,58 @@
+"""Tracks in other libraries' types. Their detections go straight into `Tracker.update`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from trackkit.arrays import Floats
+from trackkit.errors import InputError, import_extra
+from trackkit.tracks import Tracks
+
+
+def to_boxmot(tracks: Tracks) -> Floats:
+    """Rows of x1, y1, x2, y2, ID, score, class and detection index."""
+    columns = tracks.ids, tracks.scores, tracks.class_ids, tracks.detection_index
+    return np.column_stack([tracks.xyxy, *columns])
+
+
+def to_supervision(tracks: Tracks, detections: Any = None) -> Any:
+    """A `supervision.Detections` with `tracker_id`.
+
+    Given the `detections` that went into `update`, it is their tracked rows, with their masks and
+    data. Without, it is the tracks themselves, predicted ones included.
+    """
+    if detections is None:
+        kind = import_extra("supervision", extra="test").Detections
+        return kind(tracks.xyxy.copy(), None, tracks.scores.copy(), tracks.class_ids, tracks.ids)
+    seen = _seen(tracks, len(detections))
+    chosen = detections[seen.detection_index]
+    chosen.tracker_id = seen.ids
+    return chosen
+
+
+def to_ultralytics(tracks: Tracks, results: Any) -> Any:
+    """The tracked rows of the `Results` that went into `update`, with `boxes.id` set."""
+    seen = _seen(tracks, len(results.boxes))
+    chosen = results[seen.detection_index.tolist()]
+    rows, like = np.ascontiguousarray(to_boxmot(seen)[:, :7], np.float32), results.boxes.data
+    chosen.update(boxes=like.new_tensor(rows) if hasattr(like, "new_tensor") else rows)
+    return chosen
+
+
+def to_torchvision(tracks: Tracks, detections: Mapping[str, Any]) -> dict[str, Any]:
+    """The tracked rows of the dictionary that went into `update`, with "ids" added."""
+    seen = _seen(tracks, len(detections["boxes"]))
+    chosen = {name: values[seen.detection_index.tolist()] for name, values in detections.items()}
+    ids = import_extra("torch", extra="torch").as_tensor(
+        seen.ids, device=detections["boxes"].device
+    )
+    return chosen | {"ids": ids}
+
+
+def _seen(tracks: Tracks, count: int) -> Any:
+    if count != len(tracks.detections):
+        raise InputError(
+            f"These are {count} detections, but `update` got {len(tracks.detections)}."
+        )
+    return tracks[~tracks.is_predicted]

@@ -1,0 +1,108 @@
+"""A site: several cameras over one floor, with where their frames come from. And its rig file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveFloat
+
+from trackkit.errors import InputError
+from trackkit.files import PathLike
+from trackkit.geometry.area import Area
+from trackkit.geometry.camera import Camera
+from trackkit.geometry.lens import ImageSize, Rows
+from trackkit.io.cameras import read_camera
+from trackkit.io.live import is_live
+from trackkit.part import Part, stored_toml, without_version
+
+RIG_VERSION = 1
+Timing = Literal["timestamps", "count", "file_numbers"]
+Words = Annotated[Sequence[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+@dataclass(frozen=True)
+class View:
+    """One camera of a site. `_CameraEntry` says what each field means."""
+
+    camera: Camera
+    source: PathLike | None = field(default=None, repr=False)  # a URL may hold a password
+    detections: PathLike | None = None
+    fps: float | None = None
+    timing: Timing | None = None
+    offset: float = 0.0
+    rescale: bool = False
+
+
+@dataclass(frozen=True)
+class Site:
+    views: dict[str, View]
+    area: tuple[float, float, float, float] | None = None
+    detection: dict[str, Any] = field(default_factory=dict)  # detector, weights and classes
+    tracker: dict[str, Any] = field(default_factory=dict)  # `MultiCameraTracker`'s settings
+    files: Sequence[PathLike] = ()  # that it was read from
+
+
+class _CameraEntry(Part):
+    source: str | int | None = None  # a video, an image folder, a stream or a camera index
+    detections: str | None = None
+    calibration: Words = ()
+    projection: Rows | None = None  # in place of a file
+    units: str | None = None
+    image_size: ImageSize | None = None  # of the calibration, where its file does not say
+    rescale: bool = False  # the frames are a resized copy of what was calibrated
+    fps: PositiveFloat | None = None
+    timing: Timing | None = None  # by default timestamps, or a count if `fps` is given
+    offset: Annotated[float, Field(ge=-1e6, le=1e6)] = 0.0  # seconds added to its times
+
+
+class _RigFile(Part):
+    cameras: Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
+    area: Area | None = None
+    detector: str | None = None
+    weights: str | None = None
+    classes: Words | None = None
+    tracker: dict[str, Any] = Field(default_factory=dict)
+
+
+def read_rig(path: PathLike) -> Site:
+    """Read a rig file. Paths in it count from its own folder."""
+    folder, views, files = Path(path).parent, {}, [Path(path)]
+    with stored_toml(path) as stored:
+        rig = _RigFile(**without_version(stored, RIG_VERSION))
+        for name, settings in rig.cameras.items():
+            try:
+                entry = _CameraEntry(**settings)
+                views[name] = _view(entry, folder)
+            except InputError as error:
+                raise InputError(f"camera {name!r}: {error}") from None
+            files += [folder / file for file in entry.calibration]
+    weights = rig.weights and folder / rig.weights
+    detection = {"detector": rig.detector, "weights": weights, "classes": rig.classes}
+    return Site(views, rig.area, detection, rig.tracker, files)
+
+
+def _view(entry: _CameraEntry, folder: Path) -> View:
+    if bool(entry.calibration) == (entry.projection is not None):
+        raise InputError("it needs either a calibration file or a projection.")
+    if entry.source is None and entry.detections is None:
+        raise InputError("it needs a source or a detections file.")
+    if entry.calibration:
+        files = [folder / name for name in entry.calibration]
+        for file in files:
+            if not file.is_file():
+                raise InputError(f"its calibration {file} does not exist.")
+        camera = read_camera(*files, units=entry.units, image_size=entry.image_size)
+    elif entry.image_size is None:
+        raise InputError("a projection needs its image_size, as [width, height].")
+    else:
+        camera = Camera.from_projection(
+            np.array(entry.projection), entry.image_size, units=entry.units or "m"
+        )
+    source: PathLike | None = None
+    if entry.source is not None:
+        local = folder / str(entry.source)
+        source = str(entry.source) if is_live(entry.source) and not local.exists() else local
+    detections = None if entry.detections is None else folder / entry.detections
+    return View(camera, source, detections, entry.fps, entry.timing, entry.offset, entry.rescale)

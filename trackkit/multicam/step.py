@@ -1,0 +1,114 @@
+"""From what the caller passes to a multi-camera `update`, to one checked table of sightings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from trackkit import columns as c
+from trackkit.appearance.signatures import signatures_of
+from trackkit.arrays import Floats, Image, Ints, check_image
+from trackkit.engine.clock import Clock
+from trackkit.engine.intake import Intake
+from trackkit.errors import InputError, unknown_name
+from trackkit.multicam import columns as m
+from trackkit.multicam.rig import Rig
+from trackkit.table import Table, width_of
+
+SOLID_SCORE = 0.4  # from here up, a box hides what is behind it
+MAX_LAG = 2.0  # seconds; an older frame says nothing of where people are now
+
+
+@dataclass(slots=True)
+class Step:
+    """The views that have a new frame, in the rig's order."""
+
+    names: list[str]
+    cameras: Ints  # their numbers in the rig
+    times: list[float]
+    time: float  # the latest of those, and never before the last step's
+    sightings: Floats  # view k's are sightings[bounds[k]:bounds[k + 1]]
+    bounds: Ints
+    embeddings: Floats  # a row for each sighting; without any, no columns
+
+
+class StepReader:
+    """Checks and joins one rig's input. It changes none of the tracker's state."""
+
+    def __init__(self, rig: Rig) -> None:
+        self._rig, self._numbers = rig, {name: k for k, name in enumerate(rig.names)}
+        self._intake = Intake(m.SIGHTING_COLUMNS, rig.class_groups, on_ground=False)
+        self._none = np.empty((0, width_of(m.SIGHTING_COLUMNS)))
+
+    def read(
+        self,
+        detections: Mapping[str, Any],
+        timestamp: float | Mapping[str, float] | None,
+        images: Mapping[str, Image | None] | None,
+        clock: Clock,
+        last_times: Floats,
+    ) -> Step:
+        images = {} if images is None else images
+        stamps = timestamp if isinstance(timestamp, Mapping) else {}
+        for what, by_camera in (("detections", detections), ("images", images), ("", stamps)):
+            if not isinstance(by_camera, Mapping):
+                raise InputError(f"{what} must be a dictionary by camera name.")
+            for name in by_camera.keys() - self._numbers.keys():
+                raise unknown_name("camera", name, sorted(self._numbers))
+        names = sorted(
+            (k for k, v in detections.items() if v is not None), key=self._numbers.__getitem__
+        )
+        cameras = np.array([self._numbers[name] for name in names], np.int64)
+        times, time = self._times(names, timestamp, clock, last_times[cameras].tolist())
+        tables = [self._view(name, detections[name], images.get(name)) for name in names]
+        sightings = np.concatenate([self._none, *(table.data for table in tables)])
+        bounds = np.array([0, *map(len, tables)]).cumsum()
+        views = np.column_stack([cameras, time - np.array(times)])
+        sightings[:, m.CAMERA : m.LAG + 1] = views.repeat(bounds[1:] - bounds[:-1], axis=0)
+        sightings[sightings[:, m.LAG] > MAX_LAG, c.MATCH] = c.UNUSABLE
+        return Step(
+            names, cameras, times, time, sightings, bounds, self._embeddings(tables, bounds)
+        )
+
+    def _times(
+        self, names: list[str], timestamp: Any, clock: Clock, last_times: list[float]
+    ) -> tuple[list[float], float]:
+        if timestamp is None:
+            timestamp = clock.time + 1 / clock.fps if clock.frames else 0.0
+        is_shared = not isinstance(timestamp, Mapping)
+        times = [timestamp if is_shared else timestamp.get(name) for name in names]
+        for name, time, last in zip(names, times, last_times, strict=True):
+            if not (isinstance(time, Real) and isfinite(time)):
+                raise InputError(f"The camera {name!r} needs a timestamp in seconds, not {time!r}.")
+            if time < last:
+                raise InputError(
+                    f"Time went backwards for the camera {name!r}, from {last} s to {time} s. "
+                    "Call reset() before a new recording."
+                )
+        latest = float(timestamp if is_shared else max(times, default=clock.time))
+        return times, max(latest, clock.time) if clock.frames else latest
+
+    def _view(self, name: str, detections: Any, image: Image | None) -> Table:
+        try:
+            table = self._intake.read(detections)
+            if image is not None:
+                check_image(image)
+                self._rig.cameras[self._numbers[name]].check_size(image.shape[1::-1])
+        except InputError as error:
+            raise InputError(f"Camera {name!r}: {error}") from None
+        if image is not None and self._rig.appearance and table.embeddings is None:
+            table.embeddings = signatures_of(table, image, self._rig.min_score, SOLID_SCORE)
+        return table
+
+    def _embeddings(self, tables: list[Table], bounds: Ints) -> Floats:
+        given = {k: t.embeddings for k, t in enumerate(tables) if t.embeddings is not None}
+        lengths = {rows.shape[1] for rows in given.values()} if self._rig.appearance else set()
+        if len(lengths) > 1:
+            raise InputError(f"The cameras' embeddings differ in length: {sorted(lengths)}.")
+        embeddings = np.zeros((bounds[-1], max(lengths, default=0)))
+        for k, rows in given.items() if lengths else ():
+            embeddings[bounds[k] : bounds[k + 1]] = rows
+        return embeddings

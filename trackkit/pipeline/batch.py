@@ -1,0 +1,167 @@
+"""`track_many`: one run for each of many recordings."""
+
+import glob
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor, as_completed
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from trackkit.errors import InputError, unknown_name, without_secrets
+from trackkit.files import PathLike, remove_drafts, replacing
+from trackkit.io.live import is_live, name_of
+from trackkit.io.writers import FORMATS
+from trackkit.pipeline.run import Summary, track
+from trackkit.pipeline.workers import executor_for
+from trackkit.progress import with_progress
+
+RECEIPTS = ".trackkit"  # a folder beside the results, which says what made each
+_ENDINGS = {
+    "render": ".mp4",
+    "counts": "-counts.csv",
+    "events": "-events.csv",
+    "save_detections": "-detections.csv",
+}
+_INPUTS = ("weights", "tracker", "reid", "camera", "warps", "zones", "detector")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What became of each source."""
+
+    done: dict[Path, Summary] = field(default_factory=dict)
+    skipped: list[Path] = field(default_factory=list)  # finished before, with the same options
+    failed: dict[Path, str] = field(default_factory=dict)  # with the cause
+
+
+def track_many(
+    sources: Iterable[PathLike] | PathLike,
+    out: PathLike,
+    *,
+    format: str | None = None,
+    executor: Executor | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Batch:
+    """Track each source into the folder `out`, as NAME.txt. One that fails does so alone.
+
+    Args:
+        sources: paths, or patterns such as "clips/*.mp4".
+        out: the folder for the tracks.
+        format: "txt", "csv" or "jsonl".
+        executor: where to run; by default, a local process for each core.
+        progress: show a progress bar on a terminal.
+        **options: those of `track`; each of its other outputs is a folder too.
+    """
+    for name in ("checkpoint", "detections"):
+        if options.pop(name, None) is not None:
+            raise InputError(f"--{name} is for a single source.")
+    if format not in (None, *FORMATS):
+        raise unknown_name("format", format, FORMATS)
+    paths, batch, jobs = expanded(sources), Batch(), {}
+    folders = {"out": out} | {key: options.pop(key, None) for key in _ENDINGS}
+    for key in _INPUTS:  # workers may have another working directory
+        if isinstance(options.get(key), str | os.PathLike) and Path(options[key]).exists():
+            options[key] = str(Path(options[key]).absolute())
+    endings = {"out": f".{format or 'txt'}"} | _ENDINGS
+    for path, name in _names(paths).items():
+        outputs = {
+            k: Path(f, name + endings[k]).absolute() for k, f in folders.items() if f is not None
+        }
+        if {file.resolve() for file in outputs.values()} & {p.resolve() for p in paths}:
+            raise InputError(
+                f"The results for {path} would overwrite a source; use another folder."
+            )
+        receipt, stamp = Path(out, RECEIPTS, outputs["out"].name).absolute(), _stamp(path, options)
+        if (
+            all(file.exists() for file in [receipt, *outputs.values()])
+            and receipt.read_text() == stamp
+        ):
+            batch.skipped.append(path)
+        else:
+            jobs[path] = path.absolute(), outputs, options, receipt, stamp
+    with (
+        nullcontext(executor)
+        if executor
+        else executor_for(min(len(jobs), os.cpu_count() or 1) or 1) as pool
+    ):
+        futures = {pool.submit(_track_one, *job): path for path, job in jobs.items()}
+        for future in with_progress(as_completed(futures), "Videos", len(futures), progress):
+            try:
+                batch.done[futures[future]] = future.result()
+            except Exception as error:  # whatever it is, the other sources go on
+                cause = (
+                    str(error)
+                    if isinstance(error, InputError)
+                    else f"{type(error).__name__}: {error}"
+                )
+                batch.failed[futures[future]] = without_secrets(cause)
+    return batch
+
+
+def expanded(sources: Iterable[PathLike] | PathLike) -> list[Path]:
+    paths: list[Path] = []
+    for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
+        if is_live(source) and not Path(source).exists():
+            raise InputError(
+                f"{name_of(source)} is a URL or a camera, which needs a run of its own."
+            )
+        matches = sorted(glob.glob(str(source), recursive=True)) if is_pattern(source) else [source]  # noqa: PTH207
+        if not matches:
+            raise InputError(f"Nothing matches {source}.")
+        paths += map(Path, matches)
+    return list({path.resolve(): path for path in paths}.values())
+
+
+def is_pattern(source: PathLike) -> bool:
+    return bool(set(str(source)) & set("*?[")) and not is_live(source) and not Path(source).exists()
+
+
+def _names(paths: list[Path]) -> dict[Path, str]:
+    """Each one's stem or, where stems clash, its whole path below their common folder."""
+    whole = {path: Path(os.path.abspath(path)) for path in paths}  # noqa: PTH100
+    names = {path: full.name if full.is_dir() else full.stem for path, full in whole.items()}
+    uses = Counter(name.lower() for name in names.values())
+    clashing = [path for path in paths if uses[names[path].lower()] > 1]
+    if clashing:
+        root = os.path.commonpath([whole[path].parent for path in clashing])
+        names |= {path: "-".join(whole[path].relative_to(root).parts) for path in clashing}
+    for name, count in Counter(name.lower() for name in names.values()).items():
+        if count > 1:
+            raise InputError(f"Two sources would both be saved as {name}; rename one.")
+    return names
+
+
+def _stamp(source: Path, options: Mapping[str, Any]) -> str:
+    """Changes when the source or the options do."""
+
+    def described(value: Any) -> Any:
+        if isinstance(value, str | os.PathLike) and Path(value).exists():
+            files = sorted(Path(value).rglob("*")) if Path(value).is_dir() else [Path(value)]
+            return [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
+        return value
+
+    given = {key: described(value) if key in _INPUTS else value for key, value in options.items()}
+    text = json.dumps(
+        [described(source), given],
+        sort_keys=True,
+        default=lambda v: getattr(v, "__qualname__", repr(v)),
+    )
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _track_one(
+    source: Path, outputs: dict[str, Any], options: dict[str, Any], receipt: Path, stamp: str
+) -> Summary:
+    receipt.unlink(missing_ok=True)
+    for path in outputs.values():
+        remove_drafts(path)
+    summary = track(source, **outputs, **options)
+    with replacing(receipt) as draft:
+        draft.write_text(stamp)
+    return summary

@@ -1,0 +1,209 @@
+"""`track_site`: all of a site's cameras in one call."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trackkit.arrays import Image
+from trackkit.counting import Counter
+from trackkit.detections import Detections, as_detections
+from trackkit.detectors import Adapter, Detector, create_detector
+from trackkit.drawing.mosaic import Mosaic
+from trackkit.drawing.shapes import draw_shapes
+from trackkit.errors import InputError
+from trackkit.files import Interrupted, PathLike, refuse_overwriting
+from trackkit.io.layouts import read_dataset
+from trackkit.io.paths import Paths
+from trackkit.io.site import Site, read_rig
+from trackkit.io.video import VideoWriter
+from trackkit.io.writers import GroundWriter
+from trackkit.multicam.agreement import Agreement
+from trackkit.multicam.people import People
+from trackkit.multicam.refining import refine_paths
+from trackkit.multicam.tracker import MultiCameraTracker
+from trackkit.pipeline.feeds import Feeds, Moment
+from trackkit.pipeline.overlap import in_background
+from trackkit.pipeline.stopping import stop_requests
+from trackkit.pipeline.tally import Tally
+from trackkit.progress import with_progress
+
+AGREEMENT_SECONDS = 0.5  # between the steps that it is measured on
+
+
+class TrackedStep(NamedTuple):
+    number: int
+    time: float
+    images: dict[str, Image | None]  # by camera, for those in this step
+    detections: dict[str, Detections]
+    people: People
+
+
+@dataclass(frozen=True)
+class SiteSummary:
+    steps: int
+    people: int
+    seconds: float
+    agreement: Agreement | None = None
+    counts: list[dict[str, Any]] = field(default_factory=list)
+
+
+def open_site(rig: PathLike | Site) -> Site:
+    """A rig file, or a data set's folder."""
+    if isinstance(rig, Site):
+        return rig
+    return read_dataset(rig).site if Path(rig).is_dir() else read_rig(rig)
+
+
+class SiteJob:
+    """Everything is opened and checked here, before the first step."""
+
+    def __init__(self, rig: PathLike | Site, device: str | None = None, **detection: Any) -> None:
+        self.site = site = open_site(rig)
+        self.feeds = Feeds(site)
+        given = {name: value for name, value in detection.items() if value}
+        stored = (
+            {"classes": site.detection.get("classes")} if "detector" in given else site.detection
+        )
+        self._detectors = self._open_detectors(device, **(stored | given))
+        self.inputs = [*self.feeds.files, (stored | given).get("weights")]
+        for name in sorted(site.tracker.keys() & {"area", "fps", "names", "cameras"}):
+            raise InputError(f"{name} does not belong in the rig's [tracker] table.")
+        self.tracker = MultiCameraTracker(
+            self.feeds.cameras, self.feeds.fps, area=site.area, **site.tracker
+        )
+        self.agreement = Agreement(self.feeds.cameras)
+
+    def __iter__(self) -> Iterator[TrackedStep]:
+        measured = -np.inf
+        for moment in self.feeds:
+            found = {name: self._detect(name, *shot[1:]) for name, shot in moment.shots.items()}
+            images = {name: shot.image for name, shot in moment.shots.items()}
+            times = {name: shot.time for name, shot in moment.shots.items()}
+            people = self.tracker.update(found, times, images)
+            if moment.time - measured >= AGREEMENT_SECONDS and len(found) > 1:
+                self.agreement.add(found)
+                measured = moment.time
+            yield TrackedStep(moment.number, moment.time, images, found, people)
+
+    def _detect(self, name: str, image: Image | None, recorded: Any) -> Detections:
+        if recorded is not None or image is None:
+            return as_detections([] if recorded is None else recorded)
+        return self._detectors[name](image)
+
+    def _open_detectors(
+        self, device: str | None, detector: Any = None, weights: Any = None, classes: Any = None
+    ) -> dict[str, Adapter]:
+        names = [name for name, feed in self.feeds.feeds.items() if feed.recorded is None]
+        if not names:
+            return {}
+        shared = create_detector(detector, weights, device)
+        if shared.has_memory:  # it learns one view's background
+            return {name: create_detector(detector, weights, device) for name in names}
+        return dict.fromkeys(
+            names, shared.only(classes or ["person"] * ("person" in shared.class_names))
+        )
+
+
+def iter_site(rig: PathLike | Site, **options: Any) -> Iterator[TrackedStep]:
+    """Like `track_site`, but yields each `TrackedStep`."""
+    return iter(SiteJob(rig, **options))
+
+
+def track_site(
+    rig: PathLike | Site,
+    *,
+    out: PathLike | None = None,
+    render: PathLike | None = None,
+    refine: bool = False,
+    zones: PathLike | Counter | None = None,
+    counts: PathLike | None = None,
+    events: PathLike | None = None,
+    progress: bool = False,
+    detector: str | Detector | None = None,
+    weights: PathLike | None = None,
+    classes: Any = None,
+    device: str | None = None,
+) -> SiteSummary:
+    """Follow everyone across a site's cameras. The options are those of `trackkit.track`.
+
+    Args:
+        rig: a rig file, or a data set's folder.
+        out: a .csv or .jsonl file for the ground positions, or "-" for standard output.
+        render: a video of the views beside a floor plan.
+    """
+    job = SiteJob(rig, device, detector=detector, weights=weights, classes=classes)
+    if refine and job.feeds.is_live:
+        raise InputError("--refine needs recordings, not live sources.")
+    tally = Tally(zones, counts, events)
+    if not tally.is_all_on_ground:
+        raise InputError("Across cameras, every line and zone needs `ground = true`.")
+    refuse_overwriting([out, render, counts, events], [*job.inputs, tally.file])
+    steps: Iterable[TrackedStep] = with_progress(job, "Tracking", job.feeds.length, progress)
+    if refine:
+        steps = _with_hindsight(job, steps, with_images=render is not None)
+    summary = write_steps(steps, job.feeds, job.site, out, render, tally)
+    return replace(summary, agreement=job.agreement)
+
+
+def write_steps(
+    steps: Iterable[TrackedStep],
+    feeds: Feeds,
+    site: Site,
+    out: PathLike | None,
+    render: PathLike | None,
+    tally: Tally,
+) -> SiteSummary:
+    started, count, ids = time.perf_counter(), 0, 0
+    keep = 0 if feeds.is_live else None
+    with ExitStack() as stack:
+        stopped = stack.enter_context(stop_requests(feeds.stop))
+        rows = None if out is None else stack.enter_context(GroundWriter(out, keep=keep))
+        stack.enter_context(tally.writing(keep))
+        if render is not None:
+            video = stack.enter_context(VideoWriter(render, feeds.fps, feeds.is_live))
+            encode, mosaic = (
+                stack.enter_context(in_background(video.write)),
+                Mosaic(feeds.cameras, site.area),
+            )
+        for step in steps:
+            people, count = step.people, count + 1
+            ids = int(people.ids.max(initial=ids))
+            tally.add(step.number, people, step.time)
+            if rows:
+                rows.write(step.number, people, step.time)
+            if render is not None:
+                views = {
+                    k: (step.images[k], v.xyxy, people.detection_ids[k])
+                    for k, v in step.detections.items()
+                }
+                picture = mosaic(people, views)
+                draw_shapes(picture[:, -len(picture) :], tally.counter, mosaic.plan.to_plan, None)
+                encode(picture, step.time)
+            if stopped.is_set() and not feeds.is_live:
+                raise Interrupted
+    return SiteSummary(count, ids, time.perf_counter() - started, counts=tally.totals())
+
+
+def _with_hindsight(
+    job: SiteJob, steps: Iterable[TrackedStep], with_images: bool
+) -> Iterator[TrackedStep]:
+    """The steps again, refined. Images are decoded a second time."""
+    kept = []
+    for step in steps:
+        boxes = {k: Detections(v.xyxy, v.scores) for k, v in step.detections.items() if with_images}
+        kept.append(step._replace(images={}, detections=boxes))
+    if len(kept) < 2:
+        return
+    numbers, times = np.array([s.number for s in kept]), np.array([s.time for s in kept])
+    online = Paths.from_people((step.number, step.people) for step in kept)
+    paths = refine_paths(online, (len(times) - 1) / max(times[-1] - times[0], 1e-3), numbers)
+    refined = People.along(paths, numbers, times)
+    moments: Any = job.feeds if with_images else (Moment(0, {}) for _ in kept)
+    for step, people, moment in zip(kept, refined, moments, strict=False):
+        images = {name: shot.image for name, shot in moment.shots.items()}
+        yield step._replace(images=images, people=people.in_place_of(step.people))
