@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from trackkit.cli import calibrate, demo, evaluate, multicam, refine, track, tune
+from trackkit.cli import calibrate, demo, evaluate, multicam, mvtrack, refine, track, tune
 from trackkit.errors import InputError, MissingExtraError, without_secrets
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ app.command("refine")(refine.command)
 app.command("eval")(evaluate.command)
 app.command("tune")(tune.command)
 app.add_typer(calibrate.app, name="calibrate")
+app.add_typer(mvtrack.app, name="mvtrack")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,14 +1,13 @@
 """`trackkit eval`."""
 
 import json
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from trackkit.cli import options
 from trackkit.cli.printing import print_ground_scores, print_scores
-from trackkit.errors import InputError
 
 
 def command(
@@ -24,9 +23,7 @@ def command(
             "By default, those that the ground truth implies.",
         ),
     ] = None,
-    frames: Annotated[
-        str | None, Option(metavar="FIRST-LAST", help="Score only these, such as 302-600.")
-    ] = None,
+    frames: options.Frames = None,
     gate: Annotated[
         float | None,
         Option(
@@ -39,7 +36,7 @@ def command(
     from trackkit.evaluation import evaluate, evaluate_ground
     from trackkit.evaluation.ground import is_on_ground
 
-    span = None if frames is None else _frame_range(frames)
+    span = options.frame_range(frames)
     scores: Any
     if gate is not None or is_on_ground(ground_truth, results):
         scores, show = (
@@ -53,10 +50,3 @@ def command(
         print(json.dumps(scores.to_dict(), indent=2))
     else:
         show(scores)
-
-
-def _frame_range(text: str) -> range:
-    match = re.fullmatch(r"(\d+)[-:](\d+)", text)
-    if not match or int(match[1]) > int(match[2]):
-        raise InputError(f"--frames takes FIRST-LAST, such as 302-600, not {text!r}.")
-    return range(int(match[1]), int(match[2]) + 1)

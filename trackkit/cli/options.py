@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
+
+from trackkit.errors import InputError
 
 
 def file(text: str) -> Any:
@@ -29,3 +32,21 @@ Refine = Annotated[bool, Option("--refine", help="Improve the result with hindsi
 Zones = Annotated[Path | None, file("Lines and zones to count at, as TOML.")]
 Counts = Annotated[Path | None, file("A CSV of their totals.")]
 Events = Annotated[Path | None, file("A CSV of each crossing, entry and exit.")]
+Frames = Annotated[str | None, Option(metavar="FIRST-LAST", help="Only these, such as 302-600.")]
+
+
+def frame_range(text: str | None) -> range | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d+)[-:](\d+)", text)
+    if not match or int(match[1]) > int(match[2]):
+        raise InputError(f"--frames takes FIRST-LAST, such as 302-600, not {text!r}.")
+    return range(int(match[1]), int(match[2]) + 1)
+
+
+def parsed(settings: list[str] | None) -> dict[str, Any]:
+    pairs = [text.partition("=") for text in settings or []]
+    for text, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {text!r}.")
+    return {name.strip().replace("-", "_"): value.strip() for name, _, value in pairs}

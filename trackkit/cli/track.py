@@ -91,7 +91,7 @@ def command(
         "save_detections": save_detections,
         "class_groups": [names.split(",") for names in group or []],
         "tracker": tracker,
-        "tracker_options": {"optical_flow": optical_flow} | dict(map(_setting, settings or [])),
+        "tracker_options": {"optical_flow": optical_flow} | shared.parsed(settings),
         "reid": reid,
         "camera": camera,
         "warps": warps,
@@ -157,14 +157,8 @@ def _many(
     for source, cause in sorted(batch.failed.items()):
         say(f"Failed: {source}: {cause}")
     say(
-        f"{len(batch.done)} tracked, {len(batch.skipped)} done before, {len(batch.failed)} failed. See {out}."
+        f"{len(batch.done)} tracked, {len(batch.skipped)} done before, "
+        f"{len(batch.failed)} failed. See {out}."
     )
     if batch.failed:
         raise SystemExit(1)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"--set takes NAME=VALUE, not {text!r}.")
-    return name.strip().replace("-", "_"), value.strip()

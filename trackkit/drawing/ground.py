@@ -57,7 +57,9 @@ class TopDownView:
         self._trails: dict[int, deque[Floats]] = {}
         self._floor = np.full((size, size, 3), FLOOR, np.uint8)
 
-    def __call__(self, tracks: Any, camera: Camera | None = None) -> Image:
+    def __call__(
+        self, tracks: Any, camera: Camera | None = None, heatmap: Floats | None = None
+    ) -> Image:
         """Call it on every frame, with `Tracks` or `People`. It is blank until it has a floor."""
         if camera is not self._camera and camera is not None:
             self.lay_floor({"": camera})
@@ -66,6 +68,8 @@ class TopDownView:
             self._trails.pop(ended, None)
         if self._camera is None:
             return canvas
+        if heatmap is not None:
+            canvas = cv2.add(canvas, self._glow(heatmap)).astype(np.uint8)
         weight = max(1, round(self._size / 500))
         placed = tracks[np.isfinite(tracks.xy).all(axis=1)]
         pixels = self.to_plan(placed.xy).clip(-FAR / 2, FAR / 2)
@@ -86,6 +90,7 @@ class TopDownView:
         points = np.concatenate(views) if area is None else np.reshape(area, (2, 2))
         points = points if len(points) else np.array([[-5.0, -5.0], [5.0, 5.0]])
         low, high = points.min(axis=0), points.max(axis=0)
+        self._area = np.array([low, high])
         span = 1.05 * (high - low).max()
         self._centre, self._scale = (low + high) / 2, self._size / span
         # Some ground frames are mirror images of the view from above; the plan never is.
@@ -104,6 +109,15 @@ class TopDownView:
             near, far = self.to_plan(points).round().astype(int).tolist()
             cv2.rectangle(self._floor, near, far, EDGE)
         draw_label(self._floor, f"{step:g} m grid", (0, 0), GRID, 1)
+
+    def _glow(self, heatmap: Floats) -> Any:
+        """A heatmap of the area, with rows along y, in the plan's pixels."""
+        low, high = self.to_plan(self._area)
+        (dx, dy), size = (high - low) / heatmap.shape[::-1], (self._size, self._size)
+        colours = cv2.applyColorMap((255 * heatmap).astype(np.uint8), cv2.COLORMAP_INFERNO)
+        return cv2.warpAffine(
+            colours, np.array([[dx, 0, low[0] + dx / 2], [0, dy, low[1] + dy / 2]]), size
+        )
 
     def to_plan(self, points: Floats) -> Floats:
         return np.asarray((points - self._centre) * (1, self._up) * self._scale + self._size / 2)

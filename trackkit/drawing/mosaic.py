@@ -36,7 +36,12 @@ class Mosaic:
         self.plan = TopDownView(side, trail_length)
         self.plan.lay_floor(self._cameras, area)
 
-    def __call__(self, people: Any, views: Mapping[str, tuple[Image | None, Floats, Any]]) -> Image:
+    def __call__(
+        self,
+        people: Any,
+        views: Mapping[str, tuple[Image | None, Floats, Any]],
+        heatmap: Floats | None = None,
+    ) -> Image:
         """`views` has each new frame, or None, with its boxes and their IDs."""
         width, height = self._tile
         for name, (image, xyxy, ids) in views.items():
@@ -52,4 +57,4 @@ class Mosaic:
             draw_label(tile, name, (0, 0), GRID, 2)
             x, y = self._corners[name]
             self._views[y : y + height, x : x + width] = tile
-        return np.hstack([self._views, self.plan(people)])
+        return np.hstack([self._views, self.plan(people, heatmap=heatmap)])

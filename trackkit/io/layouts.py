@@ -28,6 +28,7 @@ class Dataset:
     truth: Paths
     boxes: Floats | None = None  # (len(truth), views, 4), where annotated; NaN if out of view
     gate: float = 1.0  # metres, as its benchmark scores
+    test_from: int | None = None  # the first frame of its test split
 
 
 def read_dataset(folder: PathLike, layout: str | None = None) -> Dataset:
@@ -46,9 +47,17 @@ def layout_of(folder: Path) -> str | None:
         "cmc": "Cam_1.npz",
         "terrace": "calibration/terrace-tsai-c0.xml",
         "wildtrack": "calibrations/extrinsic/extr_CVLab1.xml",
-        "multiviewx": "calibrations/extrinsic/extr_Camera6.xml",
     }
-    return next((name for name, mark in marks.items() if (folder / mark).exists()), None)
+    by_count = {6: "multiviewx", 7: "mvcrowdtrack", 3: "citytrack"}.get(len(_camera_names(folder)))
+    return next((name for name, mark in marks.items() if (folder / mark).exists()), by_count)
+
+
+def _camera_names(folder: Path) -> list[str]:
+    """N or CameraN, for each intr_*.xml."""
+    names = (
+        path.stem.removeprefix("intr_") for path in folder.glob("calibrations/intrinsic/intr_*.xml")
+    )
+    return sorted(names, key=lambda name: (len(name), name))
 
 
 def _cmc(folder: Path) -> Dataset:
@@ -64,29 +73,51 @@ def _terrace(folder: Path) -> Dataset:
     files = (folder / f"calibration/terrace-tsai-c{k}.xml" for k in range(4))
     cameras = [read_camera(file).rescaled((360, 288)) for file in files]
     site = _site(folder, cameras, 25, (-0.5, -1.5, 7, 9.5))
-    return Dataset("Terrace", site, read_paths(folder / "ground_tracks.csv"))
+    return Dataset("Terrace", site, read_paths(folder / "ground_tracks.csv"), test_from=3400)
 
 
 def _wildtrack(folder: Path) -> Dataset:
     cameras = [_opencv(folder, "intrinsic_zero", name, "cm") for name in _WILDTRACK_VIEWS]
     site = _site(folder, cameras, 10, (-3, -9, 9, 27))
     truth = _annotations(folder, lambda k: (-3 + k % 480 / 40, -9 + k // 480 / 40))
-    return Dataset("Wildtrack", site, *truth)
+    return Dataset("Wildtrack", site, *truth, test_from=1800)
 
 
 def _multiviewx(folder: Path) -> Dataset:
     cameras = [_opencv(folder, "intrinsic", f"Camera{k}", "m") for k in range(1, 7)]
     truth = _annotations(folder, lambda k: (k % 1000 / 40, k // 1000 / 40))
-    return Dataset("MultiviewX", _site(folder, cameras, 2, (0, 0, 25, 16)), *truth)
+    return Dataset("MultiviewX", _site(folder, cameras, 2, (0, 0, 25, 16)), *truth, test_from=360)
 
 
-LAYOUTS = {"cmc": _cmc, "terrace": _terrace, "wildtrack": _wildtrack, "multiviewx": _multiviewx}
+def _mvcrowdtrack(folder: Path) -> Dataset:
+    cameras = [_opencv(folder, "intrinsic", k, "cm", (5312, 2988)) for k in _camera_names(folder)]
+    truth = _annotations(folder, lambda k: (k // 800 / 10, k % 800 / 10))
+    return Dataset("MVCrowdTrack", _site(folder, cameras, 4, (0, 0, 120, 80)), *truth, 2.0, 3297)
 
 
-def _opencv(folder: Path, intrinsics: str, name: str, units: str) -> Camera:
+def _citytrack(folder: Path) -> Dataset:
+    def metres(x: int, y: int) -> tuple[float, float]:
+        return 0.07625 * (x - 281.6), 0.07625 * (y - 417.6)
+
+    cameras = [_opencv(folder, "intrinsic", k, "mm", (2704, 1520)) for k in _camera_names(folder)]
+    site = _site(folder, cameras, 4, (*metres(0, 0), *metres(640, 768)))
+    return Dataset(
+        "CityTrack", site, *_annotations(folder, lambda k: metres(*divmod(k, 768))), 2.0, 1948
+    )
+
+
+LAYOUTS = {
+    read.__name__[1:]: read
+    for read in (_cmc, _terrace, _wildtrack, _multiviewx, _mvcrowdtrack, _citytrack)
+}
+
+
+def _opencv(
+    folder: Path, intrinsics: str, name: str, units: str, size: tuple[int, int] = (1920, 1080)
+) -> Camera:
     files = f"{intrinsics}/intr_{name}.xml", f"extrinsic/extr_{name}.xml"
     paths = (folder / "calibrations" / file for file in files)
-    return read_camera(*paths, units=units, image_size=(1920, 1080))
+    return read_camera(*paths, units=units, image_size=size)
 
 
 def _site(folder: Path, cameras: list[Camera], fps: float, area: Any) -> Site:

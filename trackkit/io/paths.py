@@ -42,7 +42,7 @@ class Paths:
     def from_people(cls, results: Iterable[tuple[int, Any]]) -> Self:
         """Collect pairs of a frame number and its result, given in order of time."""
         parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))]
-        parts += [(np.full(len(p), frame), p.ids, p.xy.copy()) for frame, p in results]
+        parts += [(np.full(len(p.ids), frame), p.ids, p.xy.copy()) for frame, p in results]
         return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trackkit.arrays import Image
+from trackkit.arrays import Floats, Image
 from trackkit.counting import Counter
 from trackkit.detections import Detections, as_detections
 from trackkit.detectors import Adapter, Detector, create_detector
@@ -41,6 +41,7 @@ class TrackedStep(NamedTuple):
     images: dict[str, Image | None]  # by camera, for those in this step
     detections: dict[str, Detections]
     people: People
+    heatmap: Floats | None = None  # over the site's area, from the multi-view network
 
 
 @dataclass(frozen=True)
@@ -181,7 +182,7 @@ def write_steps(
                     k: (step.images[k], v.xyxy, people.detection_ids[k])
                     for k, v in step.detections.items()
                 }
-                picture = mosaic(people, views)
+                picture = mosaic(people, views, step.heatmap)
                 draw_shapes(picture[:, -len(picture) :], tally.counter, mosaic.plan.to_plan, None)
                 encode(picture, step.time)
             if stopped.is_set() and not feeds.is_live:

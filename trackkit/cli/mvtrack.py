@@ -1,0 +1,87 @@
+"""`trackkit mvtrack train` and `trackkit mvtrack track`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from trackkit.cli import options
+from trackkit.cli.printing import announcing_compilation, say
+
+app = Typer(
+    help="Train and run the multi-view transformer.", no_args_is_help=True, rich_markup_mode=None
+)
+Rig = Annotated[Path, Argument(help="A rig file, or a data set's folder.")]
+
+
+@app.command("train")
+def train_command(
+    rig: Rig,
+    *,
+    out: Annotated[
+        Path,
+        Option(metavar="DIR", help="For the network, its curves and the state to resume from."),
+    ],
+    truth: Annotated[
+        Path | None, options.file("Ground tracks, such as `trackkit multicam` writes.")
+    ] = None,
+    preset: Annotated[str, Option(metavar="NAME", help="small, or paper.")] = "small",
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="Such as epochs=20.")
+    ] = None,
+    frames: options.Frames = None,
+    validation: Annotated[
+        float, Option(help="The share of the frames, at the end, to hold out.")
+    ] = 0.1,
+    precision: Annotated[str | None, Option(metavar="NAME", help="bf16, fp16 or no.")] = None,
+    device: options.Device = None,
+) -> None:
+    """Train a network for one site. Run it again to carry on after a stop."""
+    from trackkit.mvtrack import Settings, train
+
+    def report(row: dict[str, float]) -> None:
+        shown = [name for name in ("ground", "view", "offset", "MOTA", "IDF1") if name in row]
+        say(f"Epoch {row['epoch']}: " + ", ".join(f"{name} {row[name]:.2f}" for name in shown))
+
+    changes = options.parsed(settings)
+    Settings(**changes)  # so that a wrong name is not taken for one of the options above
+    train(
+        rig,
+        out,
+        truth=truth,
+        preset=preset,
+        frames=options.frame_range(frames),
+        validation=validation,
+        precision=precision,
+        device=device,
+        report=report,
+        progress=True,
+        **changes,
+    )
+    say(f"The network and its curves are in {out}.")
+
+
+@app.command("track")
+def track_command(
+    rig: Rig,
+    *,
+    model: Annotated[Path, Option(metavar="DIR|FILE", help="The trained network.")],
+    out: Annotated[Path, options.file("Ground positions: .csv, .jsonl, or - for standard output.")],
+    render: Annotated[Path | None, options.file("A video of the views beside the heatmap.")] = None,
+    frames: options.Frames = None,
+    device: options.Device = None,
+) -> None:
+    """Track a site with the network that was trained for it."""
+    from trackkit.mvtrack import track
+
+    with announcing_compilation():
+        summary = track(
+            rig,
+            model,
+            out=out,
+            render=render,
+            frames=options.frame_range(frames),
+            device=device,
+            progress=True,
+        )
+    say(f"{summary.people} IDs in {summary.steps} steps, {summary.seconds:.1f} s. Wrote {out}.")
