@@ -195,9 +195,8 @@ def test_tsai_agrees_with_the_world_positions_of_pets(data):
     assert np.abs(offsets + 1.5).max() < 0.55  # its positions come from whole pixels, from 1
 
 
-@pytest.mark.parametrize("view", range(7))
-def test_wildtracks_feet_land_on_their_positions(data, view):
-    assert np.nanmedian(wildtrack.foot_errors(data / "Wildtrack", view)) < 0.13
+def test_wildtracks_feet_land_on_their_positions(data):
+    assert [median < 0.13 for median in wildtrack.foot_errors(data / "Wildtrack")] == [True] * 7
 
 
 def test_public_calibrations_load_and_round_trip(data, tmp_path):

@@ -1,3 +1,7 @@
+import json
+
+from trackkit.pipeline.overlap import prefetched
+
 """Videos and folders in, files out."""
 
 import subprocess
@@ -199,3 +203,72 @@ trackkit.create_tracker().update([])
 print(*{"onnxruntime", "torch", "matplotlib", "av", "optuna"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+@pytest.mark.parametrize("tracker", ["adaptive", "bytetrack", "ocsort"])
+def test_a_stride_predicts_the_boxes_between(tmp_path, video, tracker, batch):
+    calls = iter(range(0, 40, 3))
+    options = {"stride": 3, "batch": batch, "tracker": tracker}
+    frames = list(trackkit.iter_tracks(video, detector=lambda _: [box(2 * next(calls))], **options))
+    assert [frame.tracks.is_predicted.tolist() for frame in frames] == [
+        [k % 3 > 0] for k in range(40)
+    ]
+    np.testing.assert_allclose(
+        [f.tracks.xyxy[0, 0] for f in frames[20:]], 2 * np.arange(20, 40), atol=1.2
+    )
+
+
+def test_a_refined_stride_fills_every_frame(tmp_path, video):
+    trackkit.track(video, detector=lambda _: [box()], stride=3, refine=True, out=tmp_path / "t.txt")
+    assert read_tracks(tmp_path / "t.txt").frames.tolist() == list(range(1, 41))
+
+
+def test_saved_detections_give_the_same_tracks(tmp_path, video):
+    random, (first, second, saved) = (
+        np.random.default_rng(0),
+        (tmp_path / f"{k}.csv" for k in "abd"),
+    )
+    trackkit.track(
+        video,
+        detector=lambda _: [box(random.normal()), box(99, label=7)],
+        out=first,
+        save_detections=saved,
+    )
+    trackkit.track(video, detections=saved, out=second)
+    assert first.read_text() == second.read_text()
+    assert trackkit.track(video, detections=saved, classes="7").boxes == 40
+
+
+def test_rows_stream_to_standard_output(cli, video):
+    printed = cli("track", video, "--detector", "motion", "--out", "-")[1]
+    assert json.loads(printed.splitlines()[-1])["frame"] == 40
+    assert cli("track", video, "--detector", "motion", "--out", "-", "--format", "csv")[
+        1
+    ].startswith("frame,id")
+
+
+def test_a_phone_video_is_turned_upright(tmp_path):
+    with av.open(str(tmp_path / "phone.mp4"), "w") as container:
+        stream, image = (
+            container.add_stream("libx264", 10, width=64, height=32),
+            np.zeros((32, 64, 3), np.uint8),
+        )
+        stream.set_display_rotation(-90)  # shown a quarter turn clockwise
+        image[:16, :16] = 255
+        container.mux(
+            [*stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")), *stream.encode()]
+        )
+    ((_, upright),) = open_source(tmp_path / "phone.mp4").frames
+    assert upright.shape == (64, 32, 3) and upright[8, 24].min() > 200
+    assert (
+        np.abs(cv2.VideoCapture(str(tmp_path / "phone.mp4")).read()[1] - upright.astype(int)).mean()
+        < 3
+    )
+
+
+def test_the_pipeline_reads_only_a_little_ahead():
+    made = []
+    items = prefetched(made.append(k) for k in range(1000))
+    next(items), items.close()
+    assert len(made) < 10

@@ -7,13 +7,15 @@ from importlib import import_module
 from types import ModuleType
 
 # The scheme of a URL that was taken for a path has lost one of its slashes.
-_LOGIN = re.compile(r"\b([a-z][a-z0-9]+:[/\\]+).*@", re.IGNORECASE)
+_LOGIN = re.compile(r"\b([a-z][a-z0-9]+:[/\\]+)(.*)@(\S*)", re.IGNORECASE)
 _SECRET = re.compile(r"(pass\w*|pwd|token|key|secret|auth\w*|sig\w*)=[^\s&]+", re.IGNORECASE)
 
 
 def without_secrets(text: str) -> str:
     """The text with any URL's login and keys blanked out."""
-    return _SECRET.sub(r"\1=***", _LOGIN.sub(r"\1***@", text)) if ":" in text else text
+    # After an =, the @ may be inside a key, and what follows it is no host.
+    text = _LOGIN.sub(lambda url: f"{url[1]}***" + ("" if "=" in url[2] else f"@{url[3]}"), text)
+    return _SECRET.sub(r"\1=***", text) if ":" in text else text
 
 
 class InputError(ValueError):

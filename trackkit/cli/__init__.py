@@ -5,6 +5,8 @@ Commands import what they run only once they run, so that `--help` is instant.
 
 import signal
 import sys
+from contextlib import redirect_stderr
+from typing import Any, TextIO
 
 import typer
 
@@ -29,10 +31,29 @@ app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(mvtrack.app, name="mvtrack")
 
 
+class _Discreet:
+    """A stream that shows no URL's password. Usage errors repeat the arguments they refuse."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "buffer":  # or it would be written to directly
+            raise AttributeError(name)
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        return self._stream.write(without_secrets(text))
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+
 def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
     try:
-        app(arguments, prog_name="trackkit")
+        with redirect_stderr(_Discreet(sys.stderr)):
+            app(arguments, prog_name="trackkit")
     except (InputError, MissingExtraError) as error:
         _fail(str(error))
     except OSError as error:

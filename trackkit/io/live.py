@@ -14,7 +14,7 @@ import av
 import cv2
 
 from trackkit.arrays import Image
-from trackkit.errors import InputError
+from trackkit.errors import InputError, without_secrets
 from trackkit.io.video import upright
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "srt")
@@ -42,7 +42,7 @@ def name_of(source: Any) -> str:
     """What messages call a source. Of a URL only the host, as any other part may be secret."""
     if not is_live(source):
         return str(source)
-    scheme, found, rest = str(source).partition("://")
+    scheme, found, rest = without_secrets(str(source)).partition("://")
     host = re.split(r"[/?#&;]", rest.rpartition("@")[2])[0]
     return f"{scheme}://{host}" if found else f"camera {source}"
 

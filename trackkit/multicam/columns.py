@@ -38,4 +38,5 @@ FILTER, LAST_XY, FIRST_XY, HAS_WALKED, AGE, LAST_CAMERA, IS_OVERDUE = (
 FIRST, VIEWS, GROUP, SUPPORT, PERSON = range(5)
 MEASURED, PLACE = 5, 10  # its sightings' information, and the place fused from them
 EXPECTED, VELOCITY, WALKED = 15, 20, 22  # from the track that seeded it
-CLUSTER_WIDTH = 23
+BOX_SUPPORT = 23  # its support before the views without a box have had their say
+CLUSTER_WIDTH = 24

@@ -24,7 +24,7 @@ BRAKING = 1.3  # the rate, a second, at which someone unseen is taken to slow do
 COAST_SECONDS = 0.45  # that they are still reported for
 # Costs are log odds against a pair.
 FOLLOW_LIMIT, FOLLOW_LOOKS, FOLLOW_TENTATIVE = 3.8, 1.0, 2.3
-SUPPORT_WEIGHT, MAX_SUPPORT = 0.45, 3.0
+SUPPORT_WEIGHT, MAX_SUPPORT, SURE_SUPPORT = 0.45, 3.0, 1.5
 # Evidence is log odds that someone is there. Frames within one glance are not independent.
 BIRTH_COST, UNSEEN_COST, MAX_DOUBT, MAX_EVIDENCE, GLANCE_SECONDS = 0.5, 3.3, 4.0, 7.0, 0.25
 
@@ -102,6 +102,12 @@ def _seen(person: Floats, cluster: Floats, sightings: Floats) -> None:
     planar.put_vector(person, m.LAST_XY, predicted(person)[0])
 
 
+@helper
+def _is_worth_following(cluster: Floats) -> bool:
+    """A sure box is followed even if contradicted: should it walk, the doubters may be blind."""
+    return bool(cluster[m.SUPPORT] > 0.0 or cluster[m.BOX_SUPPORT] > SURE_SUPPORT)
+
+
 @kernel
 def advance(
     people: Floats,
@@ -130,7 +136,7 @@ def advance(
         person[c.EVIDENCE] = min(max(evidence, -MAX_DOUBT), MAX_EVIDENCE)
     for k in range(len(clusters)):
         cluster = clusters[k]
-        if cluster[m.VIEWS] and cluster[m.PERSON] == NOBODY and cluster[m.SUPPORT] > 0.0:
+        if cluster[m.VIEWS] and cluster[m.PERSON] == NOBODY and _is_worth_following(cluster):
             person, (xy, covariance) = people[count], place_at(cluster, m.PLACE)
             person[:] = 0.0
             planar.start(person[m.FILTER :], xy, covariance, diagonal((FIRST_SPEED, FIRST_SPEED)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from trackkit.arrays import Floats
 from trackkit.association.solver import NOBODY
+from trackkit.errors import unknown_name
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.matrix2 import Vector, add, shift
 from trackkit.jit import helper, kernel
@@ -23,6 +24,7 @@ from trackkit.multicam.places import (
     squared_sigmas,
 )
 from trackkit.multicam.sightings import GAP_DEVIATION, MEAN_GAP, NOISE
+from trackkit.table import width_of
 
 METHODS = ("covariance", "auxiliary_line", "mean")
 COVARIANCE, AUXILIARY_LINE, MEAN = range(3)
@@ -106,3 +108,33 @@ def fit_errors(clusters: Floats, sightings: Floats, errors: Floats) -> None:
         errors[GAP_DEVIATION] = max(sqrt(variance + (deviation**2 - variance) / PATIENCE), 0.05)
     noise = errors[NOISE] * exp(excess / (PATIENCE + count))
     errors[NOISE] = min(max(noise, MIN_NOISE), MAX_NOISE)
+
+
+def fused_positions(
+    cameras: Sequence[Camera], xy: Floats, covariances: Floats, method: str = "covariance"
+) -> Floats:
+    """(N, 2) positions from each camera's (N, cameras, 2), which are NaN where it has none."""
+    if method not in METHODS:
+        raise unknown_name("fusion", method, METHODS)
+    person, camera = np.nonzero(np.isfinite(xy).all(axis=-1))
+    information = np.linalg.inv(covariances[person, camera])
+    told = np.column_stack(
+        [
+            (information @ xy[person, camera, :, None])[..., 0],
+            information.reshape(-1, 4)[:, [0, 1, 3]],
+        ]
+    )
+    sightings = np.zeros((len(person), width_of(m.SIGHTING_COLUMNS)))
+    sightings[:, m.CAMERA], sightings[:, m.TOLD : m.TOLD + 5] = camera, told
+    sightings[:, m.NEXT] = np.where(
+        np.diff(person, append=-1) == 0, np.arange(len(person)) + 1, NOBODY
+    )
+    clusters = np.zeros((len(xy), m.CLUSTER_WIDTH))
+    clusters[:, m.FIRST], clusters[:, m.PLACE : m.PLACE + 2] = (
+        person.searchsorted(np.arange(len(xy))),
+        np.nan,
+    )
+    clusters[:, m.VIEWS] = np.bincount(person, minlength=len(xy))
+    np.add.at(clusters[:, m.MEASURED : m.MEASURED + 5], person, told)
+    fuse(clusters, sightings, auxiliary_lines(cameras), METHODS.index(method))
+    return clusters[:, m.PLACE : m.PLACE + 2]

@@ -85,6 +85,7 @@ def weigh(
     starts, views = near(spots, fields)
     for k in range(len(clusters)):
         cluster = clusters[k]
+        cluster[m.BOX_SUPPORT] = cluster[m.SUPPORT]
         speed = sqrt(cluster[m.VELOCITY] ** 2 + cluster[m.VELOCITY + 1] ** 2)
         lesson = min(speed * dt / LESSON_METRES, 0.3) * (
             speed > WALKING and cluster[m.WALKED] > 0 and cluster[m.SUPPORT] > 0.0
