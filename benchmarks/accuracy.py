@@ -2,15 +2,19 @@
 
 import argparse
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from entrants import entrant, installed_peers
 from suites import SUITES, Clip, available
 
 from trackkit import InputError
+from trackkit.pipeline.workers import executor_for
 from trackkit.recipes import RECIPES
 
 METRICS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
+SUMMARY = ("HOTA", "MOTA", "IDF1")
 
 
 def print_row(*cells: object) -> None:
@@ -22,8 +26,31 @@ def print_header(*cells: str) -> None:
     print("|" + "---|" * len(cells))
 
 
+def seconds(job) -> float:
+    started = time.perf_counter()
+    job()
+    return time.perf_counter() - started
+
+
 def has_warps(clip: Clip) -> bool:
     return clip.frames.step == 1 and bool(clip.folder) and (clip.folder / "gmc.txt").exists()
+
+
+def score(name: str, clips: list[Clip]) -> dict | str:
+    """The metrics, or why a peer refused."""
+    try:
+        return entrant(name).score(clips).to_dict()
+    except InputError:
+        raise
+    except ValueError as error:  # some peers refuse scores above 1
+        return str(error)
+
+
+def print_summary(suite: str, results: dict[str, dict]) -> None:
+    peers = {name: scores for name, scores in results.items() if ":" in name}
+    ours, best = next(iter(results.values())), max(peers, key=lambda name: peers[name]["HOTA"])
+    pairs = (f"{ours[m]:.1f} / {max(p[m] for p in peers.values()):.1f}" for m in SUMMARY)
+    print_row(suite, *pairs, best)
 
 
 def main(suites: list[str], description: str) -> None:
@@ -38,22 +65,37 @@ def main(suites: list[str], description: str) -> None:
         help="recipes, TOML files or peers (pyx:bytetrack); NAME+gmc also gets gmc.txt",
     )
     parser.add_argument("--peers", action="store_true", help="add every installed peer")
+    parser.add_argument("--summary", action="store_true", help="the first tracker / the best peer")
+    parser.add_argument("--workers", type=int, help="local processes; by default one a core")
+    parser.add_argument("--scheduler", help="a Dask cluster whose workers can import this folder")
     arguments = parser.parse_args()
 
     names = arguments.trackers + (installed_peers() if arguments.peers else [])
-    print_header("suite", "tracker", *METRICS, "IDSW")
-    for suite, clips in available(arguments.data, arguments.suites):
-        for name in names:
-            if name.endswith("+gmc") and not all(map(has_warps, clips)):
-                continue
+    columns = (
+        [*SUMMARY, "best peer by HOTA"] if arguments.summary else ["tracker", *METRICS, "IDSW"]
+    )
+    print_header("suite", *columns)
+    alone = arguments.workers == 1 or (len(names) == 1 and not arguments.scheduler)
+    with (
+        ThreadPoolExecutor(1)
+        if alone
+        else executor_for(arguments.workers, arguments.scheduler) as executor
+    ):
+        for suite, clips in available(arguments.data, arguments.suites):
+            entered = [n for n in names if not n.endswith("+gmc") or all(map(has_warps, clips))]
             try:
-                scores = entrant(name).score(clips)
+                results = dict(
+                    zip(entered, executor.map(score, entered, [clips] * len(entered)), strict=True)
+                )
             except (InputError, OSError) as error:
                 raise SystemExit(f"Error: {error}") from None
-            except ValueError as error:  # some peers refuse scores above 1
-                print(f"Leaving out {name} on {suite}: {error}", file=sys.stderr)
+            for name in [name for name in entered if isinstance(results[name], str)]:
+                print(f"Leaving out {name} on {suite}: {results.pop(name)}", file=sys.stderr)
+            if arguments.summary:
+                print_summary(suite, results)
                 continue
-            print_row(suite, name, *(scores[metric] for metric in METRICS), scores["IDSW"])
+            for name, scores in results.items():
+                print_row(suite, name, *(scores[metric] for metric in METRICS), scores["IDSW"])
 
 
 if __name__ == "__main__":

@@ -51,4 +51,4 @@ if __name__ == "__main__":
         for clip in clips:
             pair = score(clip, False), score(clip, True)
             print_row(suite, clip.name, *(each[m] for m in ("HOTA", "IDSW") for each in pair))
-    print("Signatures {:.2f} ms, OpenCV's histograms {:.2f} ms".format(*signature_milliseconds()))
+    print("\nSignatures {:.2f} ms, OpenCV's histograms {:.2f} ms".format(*signature_milliseconds()))

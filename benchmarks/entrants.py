@@ -1,5 +1,6 @@
 """Our recipes and the installed peers behind one interface. Peers keep their default settings."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -104,6 +105,7 @@ def _ultralytics(name: str) -> Entrant:
 def _boxmot(name: str) -> Entrant:
     import boxmot
 
+    logging.disable(logging.INFO)
     blind = {"use_cmc": False, "use_embeddings": False}
     build = {
         "bytetrack": lambda fps: boxmot.ByteTrack(frame_rate=round(fps)),

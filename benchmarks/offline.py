@@ -51,7 +51,8 @@ def main() -> None:
         result = trackkit.refine(rows, fps=30)
         seconds = time.perf_counter() - started
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(f"{len(result):,} boxes, {result.ids.max():,} tracks: {seconds:.0f} s, {peak:.2f} GB")
+        print_header("boxes", "tracks", "seconds", "peak GB")
+        print_row(f"{len(result):,}", f"{result.ids.max():,}", seconds, peak)
         return
     print_header("suite", "HOTA online", "HOTA refined", "MOTA refined", "IDF1 refined")
     for name, clips in available(arguments.data, arguments.suites):

@@ -115,7 +115,7 @@ def main() -> None:
     clips = next(iter(suites.values()))
     timed = lambda clip: bytetrack(), lambda clip: with_camera(rlm(), camera_of(clip))
     best = np.min([[microseconds(clips, recipe) for recipe in timed] for _ in range(9)], axis=0)
-    print("Microseconds a frame: bytetrack {:.1f}, rlm {:.1f}".format(*best))
+    print("\nMicroseconds a frame: bytetrack {:.1f}, rlm {:.1f}".format(*best))
     if arguments.plot:
         plot(suites, arguments.plot)
 

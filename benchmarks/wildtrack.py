@@ -4,12 +4,14 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from accuracy import print_header, print_row
 
 import trackkit
 from trackkit.evaluation import GroundScores, score_paths
 from trackkit.geometry.overlap import feet_of
 from trackkit.io import Paths, read_dataset
 
+METRICS = "MOTA", "IDF1", "IDSW", "FP", "FN"
 TEST_FRAMES = range(1800, 2000, 5)
 
 
@@ -37,5 +39,6 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="a folder with Wildtrack/ in it")
     folder = parser.parse_args().data / "Wildtrack"
     scores = score(folder)
-    print(", ".join(f"{name} {scores[name]:.4g}" for name in ("MOTA", "IDF1", "IDSW", "FP", "FN")))
-    print("Median foot error in each view, m:", *(f"{m:.3f}" for m in foot_errors(folder)))
+    print_header(*METRICS)
+    print_row(*(scores[name] for name in METRICS))
+    print("\nMedian foot error in each view, m:", *(f"{m:.3f}" for m in foot_errors(folder)))

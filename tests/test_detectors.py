@@ -81,3 +81,10 @@ def test_pets_from_pixels(cli, data, extra, tmp_path):
     )
     scores = trackkit.evaluate(sequence, tmp_path / "tracks.txt")
     assert status == 0 and scores["MOTA"] >= 75 and scores["IDF1"] >= 57
+
+
+def test_end_to_end_output_is_taken_as_it_is_and_clipped(model):
+    output = np.zeros((300, 6))
+    output[0] = 32, 8, 70, 40, 0.6, 5
+    found = Yolov8(model(output))(np.zeros((100, 128, 3), np.uint8))
+    assert (found.xyxy.tolist(), found.class_ids.tolist()) == ([[64, 2, 128, 66]], [5])

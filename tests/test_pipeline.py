@@ -1,9 +1,6 @@
-import json
-
-from trackkit.pipeline.overlap import prefetched
-
 """Videos and folders in, files out."""
 
+import json
 import subprocess
 import sys
 from fractions import Fraction
@@ -17,6 +14,7 @@ from scenes import box, texture
 import trackkit
 from trackkit.drawing import Annotator, colour_of
 from trackkit.io import VideoWriter, open_source, read_tracks
+from trackkit.pipeline.overlap import prefetched
 
 
 def moving_square(count=40):

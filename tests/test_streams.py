@@ -242,7 +242,8 @@ trackkit.track("../v.mp4", detector=Slow(), out="t.csv", render="t.mp4", zones="
 def test_after_a_kill_a_run_resumes_with_the_same_ids_and_counts(tmp_path):
     film(tmp_path / "v.mp4", 70)
     (tmp_path / "z.toml").write_text(
-        "[lines.a]\npoints = [[60, 0], [60, 240]]\n[zones.b]\npoints = [[90, 0], [220, 0], [150, 900]]"
+        "[lines.a]\npoints = [[60, 0], [60, 240]]\n"
+        "[zones.b]\npoints = [[90, 0], [220, 0], [150, 900]]"
     )
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     whole.mkdir(), broken.mkdir()
@@ -250,7 +251,7 @@ def test_after_a_kill_a_run_resumes_with_the_same_ids_and_counts(tmp_path):
     with subprocess.Popen([sys.executable, "-c", SLOW_RUN, "0.05"], cwd=broken) as process:
         until(lambda: rows_in(broken / "e.csv") > 2)
         process.kill()
-    with pytest.raises(InputError, match="whose .* differed"):
+    with pytest.raises(InputError, match=r"whose .* differed"):
         trackkit.track(tmp_path / "v.mp4", detector="motion", checkpoint=broken / "state.npz")
     subprocess.run([sys.executable, "-c", SLOW_RUN, "0"], cwd=broken, check=True)
     for name in ("t.csv", "c.csv", "e.csv"):

@@ -1,4 +1,4 @@
-"""MVTrackTrans (Zhang et al.): a transformer that tracks people on the ground from several views."""
+"""MVTrackTrans (Zhang et al.): a transformer that tracks people from several views."""
 
 from trackkit.errors import import_extra
 

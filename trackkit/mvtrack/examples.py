@@ -60,7 +60,7 @@ class Examples(torch.utils.data.Dataset[Example]):
     def __getitem__(self, index: int) -> Example:
         scene, s = self._scene, self._scene.settings
         random = np.random.default_rng([s.seed, index])
-        first = random.integers(len(self._frames) - s.clip + 1)
+        first = int(random.integers(len(self._frames) - s.clip + 1))
         clip = self._frames[first : first + s.clip][:: random.choice([1, -1]) if s.augment else 1]
         places = [scene.to_unit(frame.xy) for frame in clip]
         return Example(

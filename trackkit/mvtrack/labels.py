@@ -29,7 +29,7 @@ def read_labelled(
     if truth is None:
         if isinstance(rig, Site) or not Path(rig).is_dir():
             raise InputError(
-                "Training needs ground tracks: pass --truth FILE, such as `trackkit multicam` writes."
+                "Training needs --truth FILE: ground tracks, as `trackkit multicam` writes."
             )
         dataset = read_dataset(rig)
         truth = dataset.truth
@@ -53,7 +53,8 @@ def read_labelled(
             )
     if len(labelled) < 2 * settings.clip:
         raise InputError(
-            f"Only {len(labelled)} frames have ground truth inside the area. Do its frame numbers and units fit the rig?"
+            f"Only {len(labelled)} frames have ground truth inside the area. "
+            "Do its frame numbers and units fit the rig?"
         )
     return scene.replace(
         step=float(np.median(np.diff([frame.time for frame in labelled])))

@@ -96,7 +96,8 @@ class Scene(Part):
         """Refuse cameras that differ from the scene's in more than their image size."""
         if set(cameras) != set(self.names):
             raise InputError(
-                f"The network was trained for the cameras {', '.join(self.names)}, not {', '.join(cameras)}."
+                f"The network was trained for the cameras {', '.join(self.names)}, "
+                f"not {', '.join(cameras)}."
             )
         grid = np.stack(np.meshgrid(*[np.linspace(0, 1, 9)] * 2), axis=-1).reshape(-1, 2)
         points = self.to_metres(grid)

@@ -45,7 +45,7 @@ def whole_moments(feeds: Feeds, frames: range | None = None) -> Iterator[Moment]
         elif len(moment.shots) == len(feeds.feeds) or moment.time - waiting.time > RAGGED_SECONDS:
             missing = ", ".join(sorted(feeds.feeds.keys() - waiting.shots.keys()))
             raise InputError(
-                f"At {waiting.time:.2f} s (frame {waiting.number}) there is no frame from {missing}: "
+                f"At {waiting.time:.2f} s there is no frame from {missing}: "
                 "a view is missing or not synchronized. Check the cameras' `fps` and `offset`."
             )
 

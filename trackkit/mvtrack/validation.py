@@ -13,7 +13,7 @@ from trackkit.mvtrack.tracker import MultiViewTracker
 
 
 def validate(network: Network, frames: Sequence[Labelled], gate: float = 1.0) -> dict[str, float]:
-    """MOTA and IDF1, and the mean error in metres of three guesses at each true person's next step."""
+    """MOTA, IDF1, and the mean error in metres of three guesses at each person's next step."""
     tracker, results, errors = MultiViewTracker(network), [], []
     velocities: dict[int, np.ndarray] = {}
     for before, frame in pairwise([frames[0], *frames]):

@@ -5,6 +5,7 @@ from typing import Any
 
 import timm
 import torch
+from timm.layers.norm_act import freeze_batch_norm_2d
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -54,9 +55,7 @@ class Backbone(nn.Module):
                 f"Could not fetch timm/{IMAGENET_WEIGHTS} from the Hugging Face Hub: {error}"
             ) from None
         stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1, resnet.maxpool, resnet.layer1)
-        self.stages = timm.layers.freeze_batch_norm_2d(
-            nn.ModuleList([stem, resnet.layer2, resnet.layer3])
-        )
+        self.stages = freeze_batch_norm_2d(nn.ModuleList([stem, resnet.layer2, resnet.layer3]))
         self.stages[: s.frozen_stages].requires_grad_(False)
         self.pyramid = Pyramid(CHANNELS, s.width)
 
@@ -84,7 +83,7 @@ class Lifting(nn.Module):
         )
 
     def forward(self, features: Sequence[Tensor], grids: Sequence[Tensor]) -> list[Tensor]:
-        """Both are by frame and then by view. Returns each level as (frames, width, rows, columns)."""
+        """From levels by frame and then by view, to (frames, width, rows, columns)."""
         maps = []
         for level, grid, heights, cameras in zip(
             features, grids, self.heights, self.cameras, strict=True
