@@ -254,7 +254,8 @@ def test_another_rig_and_missing_or_late_views_are_refused(mvtrack, site, traine
         with pytest.raises(InputError, match=cause):
             load(site / "model").update(*arguments)
     smaller = load(site / "model", {k: camera.rescaled((96, 56)) for k, camera in cameras.items()})
-    assert len(smaller.update(dict.fromkeys(cameras, np.full((56, 96, 3), 110, np.uint8)))) == 0
+    smaller.update(dict.fromkeys(cameras, np.full((56, 96, 3), 110, np.uint8)))
+    assert smaller.heatmap.shape == smaller.scene.cells[::-1]
 
 
 def test_a_rig_out_of_step_a_damaged_file_and_a_camera_without_heights(

@@ -98,11 +98,25 @@ def _read(path: PathLike) -> NumberFile:
         for column, words in enumerate(_HEADER_WORDS):
             if words & set(file.header) and not words & set(file.header[column : column + 1]):
                 raise InputError(f"{path}: the header's columns are not in the order {_EXPECTED}.")
+    if not _HEADER_WORDS[4] & set(file.header) and _look_like_corners(file.values[:, 2:6]):
+        raise InputError(
+            f"{path}: columns 5 and 6 follow columns 3 and 4, so they look like right and bottom "
+            "edges. Convert them to sizes or, if they are, add a header that says width and height."
+        )
     frames = file.values[:, 0]
     file.refuse(~is_whole(frames), "the frame must be a whole number.")
     file.refuse(frames < 1, "frames count from 1. If these count from 0, add 1 to each.")
     file.refuse(frames > MAX_FRAME, f"the frame number is past the limit of {MAX_FRAME:,}.")
     return file
+
+
+def _look_like_corners(boxes: Floats) -> bool:
+    """Far edges always lie past near ones, and move with them. Sizes need do neither."""
+    boxes = boxes[(np.abs(boxes) < 1e9).all(axis=1)]
+    near, far = boxes[:, :2], boxes[:, 2:]
+    if len(boxes) < 3 or np.mean((far >= near).all(axis=1)) < 0.99:
+        return False
+    return bool((far - near).var(axis=0).sum() < 0.5 * far.var(axis=0).sum() - 1e-6)
 
 
 def _rows(file: NumberFile, ids: Any, class_ids: Any) -> Trajectories:

@@ -32,8 +32,8 @@ from trackkit.multicam.sightings import fit, misfit
 ROUNDS = 3
 HOPELESS = 4.0  # this far over the limit against a prediction, other views will not save a pair
 # Costs are log odds against a pair.
-GATHER_LIMIT, GATHER_LOOKS, DOUBT_COST, TENTATIVE_COST = 3.4, 0.6, 2.6, 0.8
-MERGE_LIMIT, MERGE_LOOKS = 1.6, 0.6
+GATHER_LIMIT, GATHER_LOOKS, DOUBT_COST, TENTATIVE_COST = 2.9, 0.4, 2.6, 0.6
+MERGE_LIMIT, NEW_MERGE_LIMIT, MERGE_LOOKS = 0.95, 1.7, 0.6
 
 
 @inline
@@ -210,10 +210,12 @@ def _merging_cost(
         cost, theirs = fit(
             sightings[first], ours, vector_at(large, m.VELOCITY), errors, settings[0]
         )
-    if cost < MERGE_LIMIT + HOPELESS:
+    are_tracked = large[m.EXPECTED + 2] > 0.0 and small[m.EXPECTED + 2] > 0.0
+    limit = MERGE_LIMIT if are_tracked else NEW_MERGE_LIMIT
+    if cost < limit + HOPELESS:
         distance = looks.cosine_distance(embeddings[first], embeddings[int(large[m.FIRST])])
         cost += MERGE_LOOKS * looks.odds_of(distance, lines[looks.ACROSS])
-    return cost - MERGE_LIMIT, theirs
+    return cost - limit, theirs
 
 
 @helper

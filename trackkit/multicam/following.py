@@ -19,14 +19,14 @@ from trackkit.multicam.places import NOWHERE, distance, place_at, predicted, sur
 
 WALK = 1.0  # metres
 # Variances a second that position and velocity gain, and that of a newcomer's velocity.
-WANDER, PUSH, FIRST_SPEED = 0.01, 0.3, 0.8
-BRAKING = 1.3  # the rate, a second, at which someone unseen is taken to slow down
+WANDER, PUSH, FIRST_SPEED = 0.01, 0.15, 0.8
+BRAKING = 1.5  # the rate, a second, at which someone unseen is taken to slow down
 COAST_SECONDS = 0.45  # that they are still reported for
 # Costs are log odds against a pair.
-FOLLOW_LIMIT, FOLLOW_LOOKS, FOLLOW_TENTATIVE = 3.8, 1.0, 2.3
-SUPPORT_WEIGHT, MAX_SUPPORT, SURE_SUPPORT = 0.45, 3.0, 1.5
+FOLLOW_LIMIT, FOLLOW_LOOKS, FOLLOW_TENTATIVE = 3.0, 1.2, 2.3
+SUPPORT_WEIGHT, MAX_SUPPORT, SURE_SUPPORT = 0.55, 3.0, 1.5
 # Evidence is log odds that someone is there. Frames within one glance are not independent.
-BIRTH_COST, UNSEEN_COST, MAX_DOUBT, MAX_EVIDENCE, GLANCE_SECONDS = 0.5, 3.3, 4.0, 7.0, 0.25
+BIRTH_COST, UNSEEN_COST, MAX_DOUBT, MAX_EVIDENCE, GLANCE_SECONDS = 0.5, 2.5, 4.0, 8.0, 0.25
 
 
 @kernel

@@ -30,7 +30,7 @@ METHODS = ("covariance", "auxiliary_line", "mean")
 COVARIANCE, AUXILIARY_LINE, MEAN = range(3)
 MIN_NOISE, MAX_NOISE = 0.7, 3.0
 PATIENCE = 300  # sightings over which the error model settles
-USUAL_MISFIT = 1.0  # the median squared Mahalanobis distance that the noise is scaled to give
+USUAL_MISFIT = 1.15  # the median squared Mahalanobis distance that the noise is scaled to give
 
 
 def auxiliary_lines(cameras: Sequence[Camera]) -> Floats:

@@ -19,7 +19,7 @@ from trackkit.multicam.places import NOWHERE, distance
 SLACK = 1.0  # metres
 NEW_SECONDS = 3.0  # that a newcomer may still turn out to be someone known
 OVERLAP_SECONDS = 0.5  # that the two may have been seen at once
-RETURN_COST, NEAR_REWARD = 1.5, 5.0  # log odds
+RETURN_COST, NEAR_REWARD = 1.5, 4.2  # log odds
 
 
 @helper

@@ -16,7 +16,7 @@ SLOPE, MIDPOINT = 0, 1
 # Where no views overlap, all that is known of looks across cameras comes from within them.
 BORROWED_WEIGHT, BORROWED_DISTANCE = 0.02, 2.0
 MAX_REWARD, MAX_PENALTY = 3.0, 5.0  # log odds
-MEMORY_SECONDS = 3.5
+MEMORY_SECONDS = 3.3
 MAX_STUDIED = 100  # sightings a step
 DRIFT = 0.1  # variance added to both kinds of distance: looks change more than frames show
 

@@ -14,11 +14,11 @@ from trackkit.multicam.constraint import shortfall
 from trackkit.multicam.places import Place, distance, place_at, put_place, surprise
 
 EDGE = 0.015  # of the image's height; a box that ends this near the bottom may be cut off
-ACROSS, ALONG = 0.027, 0.048  # how far off the feet are in the image, in box heights
-DOUBT_SPREAD = 1.5  # and how many times more at a score of 0
-CALIBRATION_ERROR = 0.15  # metres
+ACROSS, ALONG = 0.03, 0.057  # how far off the feet are in the image, in box heights
+DOUBT_SPREAD = 2.0  # and how many times more at a score of 0
+CALIBRATION_ERROR = 0.2  # metres
 HIDDEN_DROP = 0.4  # hidden feet are about this many box heights below the box
-HIDDEN_COST = 2.7
+HIDDEN_COST = 2.2
 # The error model, which is fitted as the stream goes by.
 NOISE, MEAN_GAP, GAP_DEVIATION = range(3)
 

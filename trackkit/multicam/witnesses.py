@@ -23,8 +23,8 @@ CHEST = 1.2  # metres
 CELLS, TRUSTED_RATE = 6, 0.8
 WALKING, LESSON_METRES = 0.5, 3.0  # it learns from walkers only, since false boxes keep still
 # In log odds: a sure box outweighs one view that has none, but not two.
-SCORE_WEIGHT, EVEN_SCORE, AGREEMENT, MISS = 5.0, 0.4, 0.35, 1.8
-WALKER_SHARE, COVERED_SHARE = 0.65, 0.5  # of a miss: for one who has walked; behind someone else
+SCORE_WEIGHT, EVEN_SCORE, AGREEMENT, MISS = 5.0, 0.4, 0.4, 1.8
+WALKER_SHARE, COVERED_SHARE = 0.62, 0.6  # of a miss: for one who has walked; behind someone else
 
 
 @inline
