@@ -25,10 +25,16 @@ def scene() -> list[np.ndarray]:
 
 
 def entrants():
-    views = [{k: np.c_[boxes_of(c, xy), np.full(4, 0.9)] for k, c in CAMERAS.items()} for xy in scene()]
+    views = [
+        {k: np.c_[boxes_of(c, xy), np.full(4, 0.9)] for k, c in CAMERAS.items()} for xy in scene()
+    ]
     for name in RECIPES:
         yield name, trackkit.create_tracker(name), [each["camera1"] for each in views]
-    yield "points", trackkit.create_tracker("points"), list(map(trackkit.Detections.from_points, scene()))
+    yield (
+        "points",
+        trackkit.create_tracker("points"),
+        list(map(trackkit.Detections.from_points, scene())),
+    )
     yield "MultiCameraTracker", trackkit.MultiCameraTracker(CAMERAS), views
 
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from test_pipeline import film
@@ -121,3 +122,13 @@ def test_dask_gives_the_serial_files_when_a_worker_is_killed(extra, cli, clips, 
     assert (
         contents(tmp_path / "dask") == contents(tmp_path / "again") == contents(tmp_path / "serial")
     )
+
+
+def test_another_videos_results_are_not_replaced_nor_stale_ones_kept(tmp_path):
+    monday, tuesday = film(tmp_path / "mon" / "door.mp4", 5), film(tmp_path / "tue" / "door.mp4", 6)
+    with ThreadPoolExecutor(1) as threads:
+        run = partial(trackkit.track_many, out=tmp_path / "out", executor=threads)
+        assert (
+            run([monday], detector=lambda _: []).done and run([monday], detector=lambda _: []).done
+        )
+        assert "holds the results of" in run([tuesday], detector="motion").failed[tuesday]

@@ -141,3 +141,13 @@ def test_bad_zone_files(tmp_path, text, cause):
     (tmp_path / "z.toml").write_text(text)
     with pytest.raises(InputError, match=cause):
         Counter.load(tmp_path / "z.toml")
+
+
+def test_guesses_between_strides_and_earlier_videos_count_nothing(tmp_path):
+    counter = Counter({"gate": GATE})
+    for feet in (lambda k: min(20 + 8 * k, 196), lambda k: 300):
+        (tmp_path / "d.txt").write_text(
+            "".join(f"{k},-1,50,{feet(k) - 100},40,100,0.9\n" for k in range(1, 60))
+        )
+        trackkit.track(detections=tmp_path / "d.txt", stride=5, zones=counter)
+    assert counter.count("gate").ins == 0

@@ -26,7 +26,12 @@ def damaged(path, copy):
     arrays = dict(np.load(path))
     for name in sorted(arrays.keys() - {"header"}):
         array = arrays[name]
-        for wild in [*(np.full(array.shape, v) for v in WILD), array[..., :-1], array[:0], array.ravel()[:1]]:
+        for wild in [
+            *(np.full(array.shape, v) for v in WILD),
+            array[..., :-1],
+            array[:0],
+            array.ravel()[:1],
+        ]:
             np.savez(copy, **arrays | {name: wild})
             yield
 
@@ -36,7 +41,9 @@ def test_wild_detections(recipe):
     for k in range(600):
         found = frame(k % 50)
         for column in (found.xyxy, found.scores, found.embeddings):
-            column[...] = np.where(random.random(column.shape) < 0.05, random.choice(WILD, column.shape), column)
+            column[...] = np.where(
+                random.random(column.shape) < 0.05, random.choice(WILD, column.shape), column
+            )
         time += random.choice([0, 0.03, 0.03, 0.03, 1e-9, 1e5])
         tracks = tracker.update(found, timestamp=time)
         assert np.isfinite(tracks.xyxy).all() and len(set(tracks.ids)) == len(tracks)
@@ -75,8 +82,10 @@ def samples(folder):
         "t.txt": "1,7,10.5,20,30,40,0.9,-1,-1,-1\n2,7,12.5,20,30,40,0.8,-1,-1,-1\n",
         "g.csv": "frame,id,x,y\n1,2,0.5,3\n2,2,0.6,3\n",
         "w.txt": "0 1 0 0 0 1 0\n1 1 0 5 0 1 0\n",
-        "z.toml": "[lines.a]\npoints = [[0, 1], [2, 3]]\n[zones.b]\npoints = [[0, 1], [2, 3], [5, 0]]\n",
-        "rig.toml": 'area = [0, 0, 5, 5]\n[cameras.a]\ndetections = "t.txt"\ncalibration = "c.toml"\nfps = 5\n',
+        "z.toml": "[lines.a]\npoints = [[0, 1], [2, 3]]\n"
+        "[zones.b]\npoints = [[0, 1], [2, 3], [5, 0]]\n",
+        "rig.toml": "area = [0, 0, 5, 5]\n[cameras.a]\n"
+        'detections = "t.txt"\ncalibration = "c.toml"\nfps = 5\n',
     }
     for name, text in texts.items():
         (folder / name).write_text(text)
@@ -96,17 +105,40 @@ def score(path):
 
 READERS = [
     *(("t.txt", read) for read in (read_detections, read_tracks, refine, score)),
-    ("g.csv", read_paths), ("w.txt", read_warps), ("z.toml", Counter.load), ("rig.toml", read_rig),
-    ("c.toml", read_camera), ("r.toml", trackkit.create_tracker), ("s.npz", Tracker.load), ("d.npz", read_detections),
+    ("g.csv", read_paths),
+    ("w.txt", read_warps),
+    ("z.toml", Counter.load),
+    ("rig.toml", read_rig),
+    ("c.toml", read_camera),
+    ("r.toml", trackkit.create_tracker),
+    ("s.npz", Tracker.load),
+    ("d.npz", read_detections),
 ]
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize(("name", "read"), READERS, ids=lambda value: getattr(value, "__name__", value))
+@pytest.mark.parametrize(
+    ("name", "read"), READERS, ids=lambda value: getattr(value, "__name__", value)
+)
 def test_cut_and_garbled_files(tmp_path, name, read):
     samples(tmp_path)
     path, random, accepted = tmp_path / name, np.random.default_rng(0), 0
-    clean, words = path.read_bytes(), [b"nan", b"-inf", b"1e12", b"1000000000000", b"1e400", b"-1", b'"', b"\xff", b"\n", b"[]", b""]
+    clean, words = (
+        path.read_bytes(),
+        [
+            b"nan",
+            b"-inf",
+            b"1e12",
+            b"1000000000000",
+            b"1e400",
+            b"-1",
+            b'"',
+            b"\xff",
+            b"\n",
+            b"[]",
+            b"",
+        ],
+    )
     read(path)
     for k in range(300):
         at = random.integers(len(clean))

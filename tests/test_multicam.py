@@ -324,3 +324,22 @@ def test_cmc(data, room):
 @pytest.mark.parametrize("name", ["Wildtrack", "MultiviewX"])
 def test_simulated_detections_of_annotated_people(data, name):
     assert multicam.simulated(data / name, 0.01, 0.05, 0.02).score()["MOTA"] >= 88
+
+
+def test_a_hole_in_the_recording_parts_two_people():
+    frames = [*range(1, 100), *range(6000, 6100)]
+    rows = [(k, 1 + (k > 100), 0.1 * n, 0) for n, k in enumerate(frames)]
+    assert refine_paths(Paths.from_rows(rows), 10, frames).ids.max() == 2
+    rig = MultiCameraTracker(RING, fps=10)
+    ids = [rig.update(seen([4, 4]), time).ids.tolist() for time in (0, 0.1, 0.2, 0.3, 9)]
+    assert ids == [[1]] * 4 + [[2]]
+
+
+@pytest.mark.parametrize("fps", [2, 10])
+def test_runners_keep_their_id_at_a_higher_max_speed(fps):
+    rig = MultiCameraTracker(ring(4, 14.0), fps, max_speed=8)
+    ids = [
+        rig.update(seen([2 + 6 * k / fps, 7], rig.cameras)).ids.tolist()
+        for k in range(int(1.6 * fps) + 1)
+    ]
+    assert ids == [[1]] * len(ids)

@@ -87,7 +87,7 @@ def test_resuming_equals_not_stopping(mvtrack, torch, site, tmp_path, monkeypatc
     monkeypatch.setattr(Objective, "forward", stopping)
     with pytest.raises(KeyboardInterrupt):
         train("stopped")
-    with pytest.raises(InputError, match="other data or settings"):
+    with pytest.raises(InputError, match="other seed"):
         train("stopped", seed=1)
     assert train("stopped")[-1]["total"] == straight[-1]["total"] and next(calls) == 6
     ours, theirs = (load_network(tmp_path / name).state_dict() for name in ("straight", "stopped"))

@@ -192,3 +192,16 @@ def test_the_papers_table_agrees_with_motmetrics(data, extra, capsys):
     assert [float(row[6]) for row in rows] == pytest.approx(
         [float(row[8]) for row in rows], abs=0.5
     )
+
+
+def test_an_id_that_outlasted_a_long_gap_is_kept():
+    assert refine(walk(1, [*range(1, 60), *range(400, 460)]), 30).ids.max() == 1
+
+
+def test_a_parked_object_stays_put_when_the_others_pull_away():
+    others = [
+        walk(k, range(1, 120), lambda f, k=k: 200 * k + max(f - 50, 0) * 6) for k in range(2, 12)
+    ]
+    rows = refine(together(walk(1, [*range(1, 30), *range(70, 120)], lambda f: 0), *others), 30)
+    parked = rows[rows.xyxy[:, 0] < 200]
+    assert len(parked) == 119 and np.abs(parked.xyxy[:, 0]).max() < 8

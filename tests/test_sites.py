@@ -11,6 +11,7 @@ from trackkit import InputError, Paths
 from trackkit.evaluation import evaluate_ground, score_paths
 from trackkit.io import open_source, read_dataset, read_paths
 from trackkit.io.site import read_rig
+from trackkit.io.sources import write_image
 from trackkit.pipeline.courtyard import camera_at
 from trackkit.pipeline.demo import film_site
 from trackkit.pipeline.feeds import Feeds
@@ -192,3 +193,15 @@ def test_terrace_from_pixels(cli, data, extra, tmp_path):
     assert cli("multicam", data / "Terrace", *detector, "--out", tmp_path / "g.csv")[0] == 0
     scores = evaluate_ground(data / "Terrace", tmp_path / "g.csv")
     assert scores["MOTA"] >= 92 and scores["IDF1"] >= 80
+
+
+@pytest.mark.parametrize("frames", [(600, 610, 615), (1, 2, 3)])
+def test_detections_of_numbered_files_count_either_way(site, frames):
+    for number in (600, 610, 615):
+        write_image(site / "frames" / f"{number}.png", np.zeros((360, 640, 3), np.uint8))
+    (site / "camera1.csv").write_text(
+        "".join(f"{k},-1,{n},0,9,9,1\n" for n, k in enumerate(frames))
+    )
+    edit(site, 'source = "camera1.mp4"', 'source = "frames"\nfps = 25\ntiming = "file_numbers"')
+    shots = Feeds(read_rig(site / "rig.toml")).feeds["camera1"].shots()
+    assert [shot.detections[0, 0] for shot in shots] == [0, 1, 2]

@@ -20,6 +20,7 @@ from test_pipeline import film, moving_square
 
 import trackkit
 from trackkit import InputError
+from trackkit.counting import Counter, Zone
 from trackkit.errors import without_secrets
 from trackkit.io import live, open_source, read_tracks
 from trackkit.pipeline.courtyard import camera_at
@@ -159,11 +160,17 @@ def test_refusals_and_silence_hide_the_password(cli, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "url", ["rtsp://a:p@ss/w#rd@cam/1", "rtsp:/a:p@ss@cam", "http://cam/a?user=a&pwd=p@ss"]
+    "url",
+    [
+        "rtsp://a:p@ss/w#rd@cam/1",
+        "rtsp:/a:p@ss@cam",
+        "http://cam/a?user=a&pwd=p@ss",
+        "a:p@ss@cam/1",
+    ],
 )
 def test_secrets_are_blanked(url):
     assert "ss" not in without_secrets(f"No {url}.") and "ss" not in live.name_of(
-        url.replace(":/a", "://a")
+        "rtsp://" + url.split(":/")[-1].lstrip("/")
     )
 
 
@@ -282,5 +289,51 @@ def test_ctrl_c_keeps_what_is_done_and_spares_earlier_files(tmp_path, refine):
     assert (
         len(read_tracks(tmp_path / "t.partial.txt"))
         == len(list(open_source(tmp_path / "t.mp4").frames))
-        == 16 - refine
+        == 16
     )
+
+
+def test_a_checkpoint_is_for_one_video_and_one_output(tmp_path):
+    def interrupting(image):
+        signal.raise_signal(signal.SIGINT)
+        return []
+
+    first, second = film(tmp_path / "a" / "cam.mp4"), film(tmp_path / "b" / "cam.mp4", 41)
+    options = {
+        "detector": interrupting,
+        "checkpoint": tmp_path / "k.npz",
+        "out": tmp_path / "t.csv",
+    }
+    with pytest.raises(KeyboardInterrupt):
+        trackkit.track(first, **options)
+    for source, change, cause in (
+        (second, {}, "source"),
+        (first, {"out": tmp_path / "a" / "t.csv"}, "out"),
+        (first, {"detector": "motion"}, "detector"),
+    ):
+        with pytest.raises(InputError, match=f"whose {cause} differed"):
+            trackkit.track(source, **options | change)
+
+
+def test_a_live_run_spares_the_last_log_and_keeps_its_totals(tmp_path):
+    (tmp_path / "t.txt").write_text("yesterday")
+    zones, calls = Counter({"all": Zone([[0, 0], [99, 0], [0, 99]])}), iter(range(10**6))
+    with serving() as server, pytest.raises(InputError, match="Gave up"):
+
+        def cutting(image):
+            if next(calls) == 5:
+                server.file = b"gone"
+                server.cut.set()
+            return [[0, 0, 9, 9, 0.9]]
+
+        trackkit.track(
+            server.url,
+            detector=cutting,
+            out=tmp_path / "t.txt",
+            zones=zones,
+            counts=tmp_path / "c.csv",
+            patience=0.2,
+        )
+    assert (tmp_path / "t.1.txt").read_text() == "yesterday" and "all,zone,all,1,0" in (
+        tmp_path / "c.csv"
+    ).read_text()

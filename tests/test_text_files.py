@@ -125,7 +125,11 @@ def test_classes_travel_in_csv_and_json_lines_only(tmp_path):
 @pytest.mark.parametrize("read", [read_detections, read_tracks])
 @pytest.mark.parametrize("people", [1, 5])
 def test_corners_without_a_header_are_refused(file, read, people):
-    rows = [(f, k, 300 * k + 3 * f, 50, 300 * k + 3 * f + 40, 150, 1) for f in range(1, 9) for k in range(people)]
+    rows = [
+        (f, k, 300 * k + 3 * f, 50, 300 * k + 3 * f + 40, 150, 1)
+        for f in range(1, 9)
+        for k in range(people)
+    ]
     text = "".join(",".join(map(str, row)) + "\n" for row in rows)
     with pytest.raises(InputError, match="look like right and bottom edges"):
         read(file(text))

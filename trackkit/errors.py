@@ -8,6 +8,7 @@ from types import ModuleType
 
 # The scheme of a URL that was taken for a path has lost one of its slashes.
 _LOGIN = re.compile(r"\b([a-z][a-z0-9]+:[/\\]+)(.*)@(\S*)", re.IGNORECASE)
+_BARE_LOGIN = re.compile(r"[^\s:/\\]+:[^\s/\\]\S*@")  # the scheme was left out
 _SECRET = re.compile(r"(pass\w*|pwd|token|key|secret|auth\w*|sig\w*)=[^\s&]+", re.IGNORECASE)
 
 
@@ -15,6 +16,7 @@ def without_secrets(text: str) -> str:
     """The text with any URL's login and keys blanked out."""
     # After an =, the @ may be inside a key, and what follows it is no host.
     text = _LOGIN.sub(lambda url: f"{url[1]}***" + ("" if "=" in url[2] else f"@{url[3]}"), text)
+    text = _BARE_LOGIN.sub("***@", text)
     return _SECRET.sub(r"\1=***", text) if ":" in text else text
 
 

@@ -1,15 +1,19 @@
 """Writing that never damages what was there before."""
 
 import glob
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import count
 from pathlib import Path
 
 from trackkit.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+logger = logging.getLogger("trackkit")
 
 
 class Interrupted(KeyboardInterrupt):
@@ -41,18 +45,37 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield draft
         draft.replace(target)
     except Interrupted:
-        draft.replace(target.with_stem(f"{target.stem}.partial") if target.exists() else target)
+        kept = target.with_stem(f"{target.stem}.partial") if target.exists() else target
+        draft.replace(kept)
+        logger.warning("Stopped early: %s holds only what was done.", kept)
         raise
     finally:
         draft.unlink(missing_ok=True)
 
 
 @contextmanager
-def writing(path: PathLike, in_place: bool) -> Iterator[Path]:
-    """Like `replacing`, or else the path itself, for what is read while it is being written."""
+def writing(path: PathLike, in_place: bool, resumes: bool = False) -> Iterator[Path]:
+    """Like `replacing`, or else the path itself, for what is read while it is being written.
+
+    Unless it `resumes` that file, an earlier one then moves aside, to NAME.1.EXT and so on.
+    """
+    path = Path(path)
     if in_place:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with nullcontext(Path(path)) if in_place else replacing(path) as target:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if (
+        in_place
+        and not resumes
+        and path.is_file()
+        and not path.is_symlink()
+        and path.stat().st_size
+    ):
+        names = (path.with_stem(f"{path.stem}.{k}") for k in count(1))
+        logger.warning(
+            "Moved the earlier %s to %s.",
+            path,
+            path.rename(next(n for n in names if not n.exists())),
+        )
+    with nullcontext(path) if in_place else replacing(path) as target:
         yield target
 
 

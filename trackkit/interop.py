@@ -23,7 +23,7 @@ def to_supervision(tracks: Tracks, detections: Any = None) -> Any:
     data. Without, it is the tracks themselves, predicted ones included.
     """
     if detections is None:
-        kind = import_extra("supervision", extra="test").Detections
+        kind = import_extra("supervision", extra="supervision").Detections
         return kind(tracks.xyxy.copy(), None, tracks.scores.copy(), tracks.class_ids, tracks.ids)
     seen = _seen(tracks, len(detections))
     chosen = detections[seen.detection_index]

@@ -40,8 +40,8 @@ class Part(BaseModel):
         if len(first) > min(len(fields), 1):
             raise InputError(f"{name} takes its settings by name, apart from the first.")
         for setting in sorted(settings.keys() - fields.keys()):
-            raise unknown_name(f"{name} option", setting, fields)
-        with plain_errors(name):
+            raise unknown_name(f"{name.lstrip('_')} option", setting, fields)
+        with plain_errors(name.lstrip("_")):
             super().__init__(**dict(zip(fields, first, strict=False)), **settings)
 
     def __init_subclass__(cls, **options: Any) -> None:

@@ -68,11 +68,17 @@ def track_command(
     model: Annotated[Path, Option(metavar="DIR|FILE", help="The trained network.")],
     out: Annotated[Path, options.file("Ground positions: .csv, .jsonl, or - for standard output.")],
     render: Annotated[Path | None, options.file("A video of the views beside the heatmap.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="match_score or birth_score.")
+    ] = None,
     frames: options.Frames = None,
     device: options.Device = None,
 ) -> None:
     """Track a site with the network that was trained for it."""
-    from trackkit.mvtrack import track
+    from trackkit.mvtrack import Settings, track
+
+    changes = options.parsed(settings)
+    Settings(**changes)
 
     with announcing_compilation():
         summary = track(
@@ -83,5 +89,6 @@ def track_command(
             frames=options.frame_range(frames),
             device=device,
             progress=True,
+            **changes,
         )
     say(f"{summary.people} IDs in {summary.steps} steps, {summary.seconds:.1f} s. Wrote {out}.")

@@ -124,7 +124,7 @@ def _one(source: str | None, options: dict[str, Any]) -> None:
 
     outputs = ("out", "render", "save_detections", "counts", "events")
     if not any(options[name] for name in outputs):
-        if source is None or (is_live(source) and not Path(source).exists()):
+        if source is None or is_live(source):
             options["out"] = "-"
         else:
             name = f"{Path(source).resolve().stem}-tracks"
@@ -150,8 +150,8 @@ def _many(
     from trackkit.pipeline.workers import executor_for
 
     out = options.pop("out") or Path("tracks")
-    if out.is_file() or str(out) == "-" or out.suffix.lower() in (".txt", ".csv", ".jsonl"):
-        raise InputError(f"For many videos --out is a folder, not {out}. See --format.")
+    if str(out) == "-":
+        raise InputError("For many videos --out is a folder, not standard output.")
     with executor_for(workers, scheduler) as executor:
         batch = track_many(sources, out, executor=executor, progress=True, **options)
     for source, cause in sorted(batch.failed.items()):

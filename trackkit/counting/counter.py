@@ -23,6 +23,7 @@ class Event(NamedTuple):
     id: int
     class_id: int
     dwell: float  # seconds in the zone, on leaving one; else 0
+    occupancy: int  # in less out, after it
 
 
 @dataclass
@@ -104,6 +105,10 @@ class Counter:
         self._last_seen.update((k, (time, label)) for k, label in zip(ids, classes, strict=True))
         return events
 
+    def end_tracks(self) -> list[Event]:
+        """End every track, as before another video, whose IDs will mean other objects."""
+        return [event for track in list(self._states) for event in self._end(track)]
+
     def state(self) -> dict[str, Any]:
         """Everything counted so far, as JSON can hold it."""
         return {
@@ -165,7 +170,8 @@ class Counter:
                 count.total_dwell + dwell,
                 max(count.max_dwell, dwell),
             )
-        return Event(time, name, "in" if side == sides.IN else "out", track, label, dwell)
+        direction = "in" if side == sides.IN else "out"
+        return Event(time, name, direction, track, label, dwell, self.count(name).occupancy)
 
 
 def _spots(name: str, shape: Shape, tracks: Any) -> Floats:

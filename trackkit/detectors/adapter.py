@@ -47,6 +47,10 @@ class Adapter(ABC):
         """The classes that it reports."""
         return range(len(self.class_names)) if self._kept is None else self._kept
 
+    def fresh(self) -> Self:
+        """One for a new video. An adapter that `has_memory` gives a copy that has none."""
+        return self
+
     def only(self, classes: Classes) -> Self:
         """A copy that keeps just these classes, by name or number."""
         if not classes:

@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Sequence
+from copy import copy
+from typing import Self
 
 import cv2
 import numpy as np
@@ -18,7 +20,7 @@ FOREGROUND = 255  # shadows are marked lower
 
 
 class MotionDetector(Adapter):
-    """Finds what moves, by background subtraction (MOG2). Use one for each video.
+    """Finds what moves, by background subtraction (MOG2).
 
     Objects that touch come out as one box, and one that stands still fades into the background.
 
@@ -31,9 +33,18 @@ class MotionDetector(Adapter):
     has_memory = True
 
     def __init__(self, min_area: float = 0.0005, history: int = 500) -> None:
-        self._min_area, self._history, self._count = min_area, history, 0
+        self._min_area, self._history = min_area, history
+        self._forget()
+
+    def fresh(self) -> Self:
+        other = copy(self)
+        other._forget()
+        return other
+
+    def _forget(self) -> None:
+        self._count = 0
         self._areas: deque[float] = deque(maxlen=500)
-        self._background = cv2.createBackgroundSubtractorMOG2(history, varThreshold=25)
+        self._background = cv2.createBackgroundSubtractorMOG2(self._history, varThreshold=25)
 
     def detect(self, images: Sequence[Image]) -> list[Detections]:
         return [self._next(image) for image in images]

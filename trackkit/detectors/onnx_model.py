@@ -1,6 +1,7 @@
 """What the ONNX detectors share."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,8 @@ class OnnxModel:
         if others or len(image.shape) != 4 or image.shape[1] != 3 or "float" not in image.type:
             raise InputError(f"{weights} takes {image.shape}, not one 3 x height x width image.")
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        if exported := re.findall(r"\d+", self.metadata.get("imgsz", "")):  # for a dynamic input
+            default_size = int(exported[0]), int(exported[-1])
         self._weights, self._input = weights, image.name
         self._dtype = np.float16 if "16" in image.type else np.float32
         self._batch, _, self.height, self.width = (

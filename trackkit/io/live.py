@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain
 from math import inf
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
 import cv2
 
 from trackkit.arrays import Image
-from trackkit.errors import InputError, without_secrets
+from trackkit.errors import InputError
 from trackkit.io.video import upright
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "srt")
@@ -32,18 +33,19 @@ class Arrival(NamedTuple):
 
 
 def is_live(source: Any) -> bool:
-    """Whether it is a URL or a camera's index."""
-    return isinstance(source, int) or (
-        isinstance(source, str) and bool(re.match(r"\d+$|\w+://", source))
-    )
+    """Whether it is a URL, or a camera's index and no file's name."""
+    if not isinstance(source, str):
+        return isinstance(source, int)
+    return bool(re.match(r"\w+://", source)) or (source.isdecimal() and not Path(source).exists())
 
 
 def name_of(source: Any) -> str:
     """What messages call a source. Of a URL only the host, as any other part may be secret."""
     if not is_live(source):
         return str(source)
-    scheme, found, rest = without_secrets(str(source)).partition("://")
-    host = re.split(r"[/?#&;]", rest.rpartition("@")[2])[0]
+    scheme, found, rest = str(source).partition("://")
+    login, _, after = rest.rpartition("@")
+    host = "***" if re.search(r"[/?].*=", login) else re.split(r"[/?#&;]", after)[0]
     return f"{scheme}://{host}" if found else f"camera {source}"
 
 
@@ -81,7 +83,8 @@ class LiveStream:
         try:
             self._first: Any = next(self._frames)
         except (StopIteration, av.FFmpegError):
-            raise InputError(f"{self.name} sends no frames.") from None
+            hint = " Its server may not allow seeking; download the file." * self.is_recording
+            raise InputError(f"{self.name} sends no frames.{hint}") from None
         self.image_size: tuple[int, int] = self._first[1]().shape[1::-1]
         if self.is_recording:
             self._frames.close()
@@ -141,6 +144,9 @@ class LiveStream:
                 cause = str(error)
             except av.FFmpegError as error:
                 cause = f"{self.name} broke off: {error.strerror}."
+            except Exception as error:  # or the reader would wait for ever
+                self._publish(None, error)
+                return
             if time.monotonic() - since >= self._patience:
                 gone = InputError(f"{cause} Gave up after {self._patience:g} s.")
                 self._publish(None, gone)

@@ -92,6 +92,8 @@ def _read_archive(path: PathLike) -> Trajectories:
 
 def _read(path: PathLike) -> NumberFile:
     file = read_numbers(path, 6, _EXPECTED, used_columns=8)
+    if "vx" in file.header[:6]:
+        raise InputError(f"{path} holds ground positions; expected {_EXPECTED}.")
     if _CORNER_NAMES & set(file.header[:6]):
         raise InputError(f"{path}: the header names box corners; expected {_EXPECTED}.")
     if len(file.header) == file.values.shape[1]:

@@ -103,6 +103,6 @@ def _view(entry: _CameraEntry, folder: Path) -> View:
     source: PathLike | None = None
     if entry.source is not None:
         local = folder / str(entry.source)
-        source = str(entry.source) if is_live(entry.source) and not local.exists() else local
+        source = str(entry.source) if is_live(entry.source) and not local.is_dir() else local
     detections = None if entry.detections is None else folder / entry.detections
     return View(camera, source, detections, entry.fps, entry.timing, entry.offset, entry.rescale)

@@ -1,6 +1,5 @@
 """One way to read frames from a video, an image folder, a sequence folder or a stream."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -61,7 +60,7 @@ def open_source(path: PathLike | int, patience: float = PATIENCE) -> Source:
 
     `patience` is how many seconds a live source is tried for after a break.
     """
-    if isinstance(path, int) or (is_live(path) and not os.path.exists(path)):  # noqa: PTH110
+    if isinstance(path, int) or is_live(path):
         live = LiveStream(str(path), patience)
         if not live.is_recording:
             return Source(live.fps, None, live)

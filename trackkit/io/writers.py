@@ -56,7 +56,9 @@ class RowWriter:
         with ExitStack() as stack:
             self._file: IO[str] = sys.stdout
             if not self._is_piped:
-                path = stack.enter_context(writing(self._path, in_place=self._keep is not None))
+                path = stack.enter_context(
+                    writing(self._path, self._keep is not None, bool(self._keep))
+                )
                 if self._keep:
                     if not path.is_file() or path.stat().st_size < self._keep:
                         raise InputError(

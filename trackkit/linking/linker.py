@@ -37,10 +37,11 @@ class Linker:
         """How long a gap can be before a straight course is usually off by this much."""
         return float(np.interp(box_sizes, np.hypot(*self._usual[:, :2].T), links.LAGS))
 
-    def cut(self, tracklets: Tracklets, gap_seconds: float) -> Tracklets:
-        """Split where an identity may have switched: at long gaps, and where the looks change."""
+    def cut(self, tracklets: Tracklets, shortest: float, longest: float) -> Tracklets:
+        """Split where an identity may have switched: at gaps of so many seconds, or new looks."""
         frames = tracklets.rows.frames
-        doubts = np.diff(frames, prepend=frames[0]) > max(gap_seconds * self._fps, 1)
+        gaps = np.diff(frames, prepend=frames[0])
+        doubts = (gaps > max(shortest * self._fps, 1)) & (gaps <= round(longest * self._fps))
         step = max(1, round(CUT_STEP_SECONDS * self._fps))
         rows = np.arange(1, len(frames), step) if self._slope else np.empty(0, np.int64)
         rows = rows[tracklets.labels[rows] == tracklets.labels[rows - 1]]

@@ -50,8 +50,9 @@ def refine(
     linker = Linker(tracklets, fps, drift, camera)
     # In a clip of a second or two, every track is short.
     shortest = min(MIN_SECONDS * fps, tracklets.lengths.max() / 4)
-    tracklets = linker.cut(tracklets, CUT_SECONDS)
-    for seconds in LINK_SECONDS + (LOOKS_LINK_SECONDS,) * linker.looks_tell:
+    rounds = LINK_SECONDS + (LOOKS_LINK_SECONDS,) * linker.looks_tell
+    tracklets = linker.cut(tracklets, CUT_SECONDS, rounds[-1])  # longer gaps cannot be judged
+    for seconds in rounds:
         tracklets = linker.link(tracklets, seconds, SAME_ID_ODDS)
     tracklets = tracklets.keeping(tracklets.lengths > shortest).without_looks()
     if spare is not None:

@@ -124,7 +124,7 @@ def _replay(
 ) -> None:
     """Go back to the last sighting, and walk a straight line from it to just before this one."""
     _copy_state(track, column + BOX_STATE, column)
-    steps = int(track[c.MISSES]) + 1
+    steps = int(min(track[c.MISSES], 10_000)) + 1  # finer steps would only take longer
     dt = _in_own_time(model, track[c.UNSEEN_SECONDS], fps) / steps
     old, new = box_at(track, c.SEEN_X1), box_at(detection, c.X1)
     for step in range(1, steps + 1):

@@ -18,29 +18,30 @@ from trackkit.multicam.neighbours import near, paired
 from trackkit.multicam.places import NOWHERE, distance, place_at, predicted, surprise, surroundings
 
 WALK = 1.0  # metres
-# Variances a second that position and velocity gain, and that of a newcomer's velocity.
+# For walkers: variances a second that position and velocity gain, and a newcomer's velocity's.
 WANDER, PUSH, FIRST_SPEED = 0.01, 0.15, 0.8
 BRAKING = 1.5  # the rate, a second, at which someone unseen is taken to slow down
 COAST_SECONDS = 0.45  # that they are still reported for
 # Costs are log odds against a pair.
 FOLLOW_LIMIT, FOLLOW_LOOKS, FOLLOW_TENTATIVE = 3.0, 1.2, 2.3
-SUPPORT_WEIGHT, MAX_SUPPORT, SURE_SUPPORT = 0.55, 3.0, 1.5
+SUPPORT_WEIGHT, MAX_SUPPORT, SURE_SUPPORT = 0.55, 3.0, 0.5
 # Evidence is log odds that someone is there. Frames within one glance are not independent.
 BIRTH_COST, UNSEEN_COST, MAX_DOUBT, MAX_EVIDENCE, GLANCE_SECONDS = 0.5, 2.5, 4.0, 8.0, 0.25
 
 
 @kernel
-def predict(people: Floats, dt: float, settings: Records) -> None:
+def predict(people: Floats, dt: float, pause: float, settings: Records) -> None:
     s = settings[0]
+    push = PUSH * s.agility
     for person in people:
-        if person[c.UNSEEN_SECONDS] > s.max_lost_seconds:
+        if person[c.UNSEEN_SECONDS] + pause > s.max_lost_seconds:
             person[c.STATUS] = c.LOST
         person[c.UNSEEN_SECONDS] += dt
         person[m.AGE] += dt
         person[c.MATCH] = c.FREE
         if is_in_play(person):
             state = person[m.FILTER :]
-            planar.predict(state, dt, (WANDER, WANDER), (PUSH, PUSH), True)
+            planar.predict(state, dt, (WANDER, WANDER), (push, push), True)
             for axis in range(2):
                 state[planar.VELOCITY + axis] *= exp(-dt * BRAKING * person[m.IS_OVERDUE])
 
@@ -116,8 +117,10 @@ def advance(
     sightings: Floats,
     looked: Ints,
     dt: float,
+    agility: float,
 ) -> int:
     """Update the first `count` people and start new ones after them. Returns the new count."""
+    unknown = FIRST_SPEED * agility
     for i in range(count):
         person = people[i]
         support = 0.0
@@ -139,7 +142,7 @@ def advance(
         if cluster[m.VIEWS] and cluster[m.PERSON] == NOBODY and _is_worth_following(cluster):
             person, (xy, covariance) = people[count], place_at(cluster, m.PLACE)
             person[:] = 0.0
-            planar.start(person[m.FILTER :], xy, covariance, diagonal((FIRST_SPEED, FIRST_SPEED)))
+            planar.start(person[m.FILTER :], xy, covariance, diagonal((unknown, unknown)))
             planar.put_vector(person, m.FIRST_XY, xy)
             _seen(person, cluster, sightings)
             person[c.MATCH], person[c.GROUP], cluster[m.PERSON] = k, cluster[m.GROUP], count

@@ -73,8 +73,8 @@ class People:
             )
             ended = ids[is_last[step]]
 
-    def in_place_of(self, online: "People") -> Self:
-        """These people, with the detections and classes of those they stand for."""
+    def in_place_of(self, online: "People", known: dict[int, int]) -> Self:
+        """These people, with the detections of those they stand for. `known` has classes by ID."""
         gaps = np.linalg.norm(online.xy[:, None] - self.xy, axis=-1)
         theirs, ours = optimal(gaps, max_cost=SAME_PERSON)
         renamed = dict(zip(online.ids[theirs].tolist(), self.ids[ours].tolist(), strict=True))
@@ -82,6 +82,10 @@ class People:
             name: np.array([renamed.get(k, -1) for k in ids.tolist()], np.int64)
             for name, ids in online.detection_ids.items()
         }
-        scores, classes = self.scores.copy(), self.class_ids.copy()
-        scores[ours], classes[ours] = online.scores[theirs], online.class_ids[theirs]
+        known.update(zip(self.ids[ours].tolist(), online.class_ids[theirs].tolist(), strict=True))
+        scores, classes = (
+            self.scores.copy(),
+            np.array([known.get(k, 0) for k in self.ids.tolist()], np.int64),
+        )
+        scores[ours] = online.scores[theirs]
         return replace(self, scores=scores, class_ids=classes, detection_ids=detection_ids)

@@ -12,7 +12,7 @@ from trackkit import columns as c
 from trackkit.appearance.signatures import signatures_of
 from trackkit.arrays import Floats, Image, Ints, check_image
 from trackkit.engine.clock import Clock
-from trackkit.engine.intake import Intake
+from trackkit.engine.intake import Intake, logger
 from trackkit.errors import InputError, unknown_name
 from trackkit.multicam import columns as m
 from trackkit.multicam.rig import Rig
@@ -41,6 +41,7 @@ class StepReader:
     def __init__(self, rig: Rig) -> None:
         self._rig, self._numbers = rig, {name: k for k, name in enumerate(rig.names)}
         self._intake = Intake(m.SIGHTING_COLUMNS, rig.class_groups, on_ground=False)
+        self._late: set[str] = set()
         self._none = np.empty((0, width_of(m.SIGHTING_COLUMNS)))
 
     def read(
@@ -68,10 +69,19 @@ class StepReader:
         bounds = np.array([0, *map(len, tables)]).cumsum()
         views = np.column_stack([cameras, time - np.array(times)])
         sightings[:, m.CAMERA : m.LAG + 1] = views.repeat(bounds[1:] - bounds[:-1], axis=0)
-        sightings[sightings[:, m.LAG] > MAX_LAG, c.MATCH] = c.UNUSABLE
+        if time - min(times, default=time) > MAX_LAG:
+            sightings[sightings[:, m.LAG] > MAX_LAG, c.MATCH] = c.UNUSABLE
+            self._warn_of_lag(names[int(np.argmin(times))])
         return Step(
             names, cameras, times, time, sightings, bounds, self._embeddings(tables, bounds)
         )
+
+    def _warn_of_lag(self, name: str) -> None:
+        if name not in self._late:
+            self._late.add(name)
+            logger.warning(
+                "Camera %r is over %g s behind, and is ignored while it is.", name, MAX_LAG
+            )
 
     def _times(
         self, names: list[str], timestamp: Any, clock: Clock, last_times: list[float]

@@ -46,7 +46,7 @@ class MultiCameraTracker:
         min_score: fainter boxes are ignored.
         max_lost_seconds: how long someone unseen is looked for where they were heading.
         handover_seconds: how long they can still be known again by their looks.
-        max_speed: the fastest they walk while out of sight, in metres a second.
+        max_speed: the fastest they move, in metres a second. Raise it for runners.
     """
 
     def __init__(
@@ -67,7 +67,9 @@ class MultiCameraTracker:
         self._lines = fusion.auxiliary_lines(rig.cameras if rig.fusion == "auxiliary_line" else [])
         self._area = np.array(rig.area or (-inf, -inf, inf, inf))
         self._clock = Clock(checked_fps(fps))
+        self._agility = (rig.max_speed / Rig.model_fields["max_speed"].default) ** 2
         self._settings = record(
+            agility=self._agility,
             by_constraint=rig.matching == "constraint",
             min_score=rig.min_score,
             max_lost_seconds=rig.max_lost_seconds,
@@ -107,10 +109,10 @@ class MultiCameraTracker:
         step = self._reader.read(detections, timestamp, images, self._clock, memory["times"])
         gallery = self._gallery(step.embeddings)
         dt = self._clock.step_to(step.time)
-        self._clock.tick(dt, step.time)
+        pause = self._clock.tick(dt, step.time)
         memory["times"][step.cameras] = step.times
 
-        following.predict(table.data, dt, settings)
+        following.predict(table.data, dt, pause, settings)
         sightings, embeddings, odds = step.sightings, step.embeddings, memory["look_odds"]
         usable = gallery if embeddings.shape[1] else (0, 0, 0)
         clusters = self._cluster(step, usable, dt)
@@ -119,7 +121,9 @@ class MultiCameraTracker:
             len(table) + int(np.count_nonzero(clusters[:, m.VIEWS] * (clusters[:, m.PERSON] < 0)))
         )
         looked = np.bincount(step.cameras, minlength=len(self._optics))
-        count = following.advance(table.buffer, len(table), clusters, sightings, looked, dt)
+        count = following.advance(
+            table.buffer, len(table), clusters, sightings, looked, dt, self._agility
+        )
         people = table.data = table.buffer[:count]
         if usable[1]:
             looks.learn(people, sightings, clusters, embeddings, gallery, memory["looks"], odds, dt)

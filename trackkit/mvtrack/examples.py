@@ -1,5 +1,6 @@
 """A site's labelled frames, and the training examples that are drawn from them."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ MAX_PAUSE = 3.0  # usual steps; no offset is learnt across more
 class Labelled(NamedTuple):
     number: int
     time: float
-    jpegs: list[Any]  # each view, at the network's size; an hour of them fits in memory
+    jpegs: list[Any]  # each view, at the network's size
     ids: Ints
     xy: Floats
 
@@ -45,6 +46,18 @@ class Example(NamedTuple):
     zoom: Tensor  # (views, 2); negative to mirror
     shift: Tensor
     gain: Tensor  # (views, 3, 1, 1)
+
+    def moved(self, places: Tensor) -> Tensor:
+        """Where (views, ..., 2) places in the images are after the zoom and the shift."""
+        return (places.movedim(0, -2) * self.zoom + self.shift).movedim(-2, 0)
+
+
+def digest_of(frames: Sequence[Labelled]) -> str:
+    digest = hashlib.sha256()
+    for frame in frames:
+        for part in (np.float64(frame.time), frame.ids, frame.xy, *frame.jpegs):
+            digest.update(part.tobytes())
+    return digest.hexdigest()
 
 
 def compressed(images: Iterable[Image]) -> list[Any]:

@@ -104,7 +104,7 @@ class CoordinateHead(nn.Module):
         for frame, (found, truth) in enumerate(zip(output, places, strict=True)):
             gaps = PLACE_WEIGHT * (found[:, None, :2] - truth).abs().sum(-1)
             rows, columns = linear_sum_assignment(
-                (gaps - found[:, 2:].sigmoid()).detach().cpu().numpy()
+                (gaps - found[:, 2:].sigmoid()).detach().nan_to_num().cpu().numpy()
             )
             target[frame, rows], error = 1.0, error + gaps[rows, columns].sum()
         return focal_loss(output[..., 2], target) + error / target.sum().clamp(min=1)

@@ -17,6 +17,8 @@ from trackkit.pipeline.feeds import Feeds
 from trackkit.pipeline.site_run import open_site
 from trackkit.progress import with_progress
 
+MIN_STEP = 0.15  # seconds; frames closer than this add memory and time, and little else
+
 
 def read_labelled(
     rig: PathLike | Site,
@@ -26,36 +28,46 @@ def read_labelled(
     progress: bool = False,
 ) -> tuple[Scene, list[Labelled]]:
     """The frames that the truth has. Of a data set, by default its training split."""
-    if truth is None:
-        if isinstance(rig, Site) or not Path(rig).is_dir():
-            raise InputError(
-                "Training needs --truth FILE: ground tracks, as `trackkit multicam` writes."
-            )
+    if not isinstance(rig, Site) and Path(rig).is_dir():
         dataset = read_dataset(rig)
-        truth = dataset.truth
+        truth = dataset.truth if truth is None else truth
         frames = range(-1, dataset.test_from) if frames is None and dataset.test_from else frames
+    if truth is None:
+        raise InputError(
+            "Training needs --truth FILE: ground tracks, as `trackkit multicam` writes."
+        )
     site = open_site(rig)
-    feeds, paths = Feeds(site), truth if isinstance(truth, Paths) else read_paths(truth)
+    feeds = Feeds(site)
     if feeds.is_live:
         raise InputError("Training needs recordings, not live sources.")
-    scene, labelled = Scene.of(feeds.cameras, site.area, 1.0, settings), []
-    paths = paths.within(scene.area)
+    scene = Scene.of(feeds.cameras, site.area, 1.0, settings)
+    paths = _usable(truth if isinstance(truth, Paths) else read_paths(truth), scene)
+    labelled: list[Labelled] = []
     for moment in with_progress(
         whole_moments(feeds, frames), "Reading frames", feeds.length, progress
     ):
         rows = paths[slice(*paths.frames.searchsorted((moment.number, moment.number + 1)))]
-        if len(rows):
-            views = resized(
-                {name: shot.image for name, shot in moment.shots.items()}, feeds.cameras, scene
-            )
-            labelled.append(
-                Labelled(moment.number, moment.time, compressed(views), rows.ids, rows.xy)
-            )
+        if len(rows) and not (labelled and moment.time - labelled[-1].time < MIN_STEP):
+            images = {name: shot.image for name, shot in moment.shots.items()}
+            jpegs = compressed(resized(images, feeds.cameras, scene))
+            labelled.append(Labelled(moment.number, moment.time, jpegs, rows.ids, rows.xy))
+        if moment.number >= paths.frames[-1]:
+            break
     if len(labelled) < 2 * settings.clip:
         raise InputError(
             f"Only {len(labelled)} frames have ground truth inside the area. "
             "Do its frame numbers and units fit the rig?"
         )
-    return scene.replace(
-        step=float(np.median(np.diff([frame.time for frame in labelled])))
-    ), labelled
+    step = float(np.median(np.diff([frame.time for frame in labelled])))
+    return scene.replace(step=step), labelled
+
+
+def _usable(truth: Paths, scene: Scene) -> Paths:
+    inside = truth.within(scene.area)
+    if len(inside) <= len(truth) / 2:
+        raise InputError(
+            f"Only {len(inside)} of the {len(truth)} true positions are inside the rig's area."
+        )
+    if len(np.unique(inside.ids)) == len(inside):
+        raise InputError("No ID in the ground truth lasts two frames, so it shows no motion.")
+    return inside

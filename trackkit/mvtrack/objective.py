@@ -22,16 +22,14 @@ class Objective(nn.Module):
     def forward(self, example: Example) -> dict[str, Tensor]:
         network, zoom, shift = self.network, example.zoom, example.shift
         images = _moved(example.images.float(), zoom, shift) * example.gain
-        grids = [grid * zoom[:, None, None] + shift[:, None, None] for grid in network.grids]
+        grids = [example.moved(grid) for grid in network.grids]
         encoded = network.encode(images, grids=grids)
         ground = network.head.loss(network.head(encoded.ground), example.places)
 
         view = ground.new_zeros(())
         if network.view_head is not None:
             logits = network.view_head(encoded.views.flatten(0, 1))
-            bodies = [
-                each for frame in example.bodies for each in frame * zoom[:, None] + shift[:, None]
-            ]
+            bodies = [each for frame in example.bodies for each in example.moved(frame)]
             view = focal_loss(
                 logits, torch.stack([bumps(b, logits.shape[1:], VIEW_SIGMA) for b in bodies])
             )
@@ -39,10 +37,7 @@ class Objective(nn.Module):
         errors = [ground.new_zeros(0)]
         for k, move in enumerate(example.moves):
             if len(move.places):
-                before, bodies_then = (
-                    encoded.frame(k).detached(),
-                    move.bodies * zoom[:, None] + shift[:, None],
-                )
+                before, bodies_then = encoded.frame(k).detached(), example.moved(move.bodies)
                 offsets = network.offsets(
                     before, encoded.frame(k + 1), move.places, bodies_then, move.dt
                 )

@@ -45,8 +45,8 @@ class Settings(Part):
     seed: NonNegativeInt = 0
 
     # Tracking.
-    match_score: float = 0.5
-    birth_score: float = 0.6
+    match_score: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    birth_score: Annotated[float, Field(gt=0, lt=1)] = 0.6
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from trackkit.errors import InputError
@@ -22,7 +22,7 @@ def write(path: PathLike, scene: Scene, tensors: dict[str, Tensor], **notes: Any
     header = {"version": MODEL_VERSION, "scene": describe(scene), **notes}
     with replacing(path) as draft:
         flat = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-        save_file(flat, draft, {"trackkit": json.dumps(header)})
+        draft.write_bytes(save(flat, {"trackkit": json.dumps(header)}))
 
 
 def read(path: PathLike) -> tuple[Scene, dict[str, Tensor], dict[str, Any]]:

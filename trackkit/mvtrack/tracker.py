@@ -12,7 +12,7 @@ from trackkit.detections import Detections
 from trackkit.detectors.torch_models import torch_device
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import Tracker
-from trackkit.errors import InputError
+from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.multicam.people import People
@@ -24,6 +24,7 @@ from trackkit.parts import Stage
 from trackkit.recipes.ground import points
 from trackkit.table import Shapes, Table, TrackTable
 
+SCORES = ("match_score", "birth_score")
 MAX_MISS = 0.8  # metres between where the offset leads and a detection
 MAX_SKEW = 0.5  # of the usual step, between the views' timestamps
 
@@ -64,23 +65,31 @@ def recipe_for(s: Settings, move: Callable[[Floats, float], Floats]) -> Recipe:
 class MultiViewTracker:
     """Follows people on the floor from each step's images. Each frame is encoded once."""
 
-    def __init__(self, network: Network, cameras: Mapping[str, Camera] | None = None) -> None:
+    def __init__(
+        self, network: Network, cameras: Mapping[str, Camera] | None = None, **scores: Any
+    ) -> None:
+        for name in sorted(scores.keys() - SCORES):
+            raise unknown_name("setting for tracking", name, SCORES)
         self.network, self.scene = network, network.scene
         if cameras is not None:
             self.scene.check_cameras(cameras)
         self._cameras = dict(cameras or zip(self.scene.names, self.scene.cameras, strict=True))
         self._device = next(network.parameters()).device
         self._engine = Tracker.from_recipe(
-            recipe_for(self.scene.settings, self.offsets), 1 / self.scene.step
+            recipe_for(self.scene.settings.replace(**scores), self.offsets), 1 / self.scene.step
         )
         self.reset()
 
     @classmethod
     def load(
-        cls, path: PathLike, cameras: Mapping[str, Camera] | None = None, device: str | None = None
+        cls,
+        path: PathLike,
+        cameras: Mapping[str, Camera] | None = None,
+        device: str | None = None,
+        **scores: Any,
     ) -> Self:
         """From a trained network. `cameras`, if given, must be the ones it was trained for."""
-        return cls(load_network(path).to(torch_device(device)).eval(), cameras)
+        return cls(load_network(path).to(torch_device(device)).eval(), cameras, **scores)
 
     def reset(self) -> None:
         self._engine.reset()
@@ -99,6 +108,8 @@ class MultiViewTracker:
             images: by camera.
             timestamp: seconds, for all or by camera. By default, the usual step after the last.
         """
+        if not isinstance(images, Mapping):
+            raise InputError("images must be a dictionary by camera name.")
         time = self._shared_time(timestamp)
         return self.follow(np.array(resized(images, self._cameras, self.scene)), time)
 

@@ -1,5 +1,6 @@
 """`train`: fitting a network to a site, through Accelerate."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from trackkit.files import Interrupted, PathLike
 from trackkit.io.paths import Paths
 from trackkit.io.site import Site
 from trackkit.mvtrack import storage
-from trackkit.mvtrack.examples import Examples, Labelled
+from trackkit.mvtrack.examples import Examples, Labelled, digest_of
 from trackkit.mvtrack.history import History, write_history
 from trackkit.mvtrack.labels import read_labelled
 from trackkit.mvtrack.network import Network
@@ -28,7 +29,7 @@ from trackkit.mvtrack.settings import PRESETS
 from trackkit.mvtrack.validation import validate
 from trackkit.part import describe
 from trackkit.pipeline.overlap import prefetched
-from trackkit.pipeline.stopping import stop_requests
+from trackkit.pipeline.stopping import Stop
 from trackkit.progress import with_progress
 
 STATE = "training.safetensors"
@@ -72,6 +73,8 @@ def train(
         raise unknown_name("preset", preset, PRESETS)
     if not 0 <= validation <= 0.5:
         raise InputError(f"The validation share must be from 0 to 0.5, not {validation}.")
+    if Path(out).is_file():
+        raise InputError(f"{out} is a file; training writes a folder.")
     accelerator = _accelerator(device, precision)
     progress = progress and accelerator.is_main_process
     scene, labelled = read_labelled(
@@ -79,23 +82,31 @@ def train(
     )
     split = len(labelled) - round(validation * len(labelled))
     run = Run(accelerator, scene, labelled[:split], Path(out))
-    with stop_requests(lambda: None) as stopped:
+    with Stop() as stop:
         while len(run.history) < scene.settings.epochs:
-            is_whole = run.fit_epoch(stopped.is_set, progress)
+            is_whole = run.fit_epoch(stop, progress)
             if is_whole:
                 run.close_epoch(labelled[split:])
-            if accelerator.is_main_process:
-                run.save()
+            run.save()
             if not is_whole:
                 raise Interrupted
             if accelerator.is_main_process:
                 report(run.history[-1])
-    accelerator.wait_for_everyone()
+    if not Path(out, storage.MODEL).exists():
+        run.save()
     return run.history
 
 
 def _accelerator(device: str | None, precision: str | None) -> Accelerator:
-    on_cpu = torch_device(device).type == "cpu"
+    is_launched = "LOCAL_RANK" in os.environ  # then the launcher has chosen each process's GPU
+    chosen = (
+        torch.device("cuda")
+        if is_launched and device is None and torch.cuda.is_available()
+        else torch_device(device)
+    )
+    on_cpu = chosen.type == "cpu"
+    if chosen.type == "cuda" and chosen.index is not None and not is_launched:
+        torch.cuda.set_device(chosen)
     if precision is None:
         has_bf16 = (
             torch.cpu._is_avx512_bf16_supported() if on_cpu else torch.cuda.is_bf16_supported(False)
@@ -103,10 +114,11 @@ def _accelerator(device: str | None, precision: str | None) -> Accelerator:
         precision = "bf16" if has_bf16 else "no"
     if precision not in PRECISIONS:
         raise unknown_name("precision", precision, PRECISIONS)
-    AcceleratorState._reset_state(
-        reset_partial_state=False
-    )  # it would keep the last call's precision
-    some_unused = DistributedDataParallelKwargs(find_unused_parameters=True)  # when nobody moves
+    AcceleratorState._reset_state(not is_launched)  # or it keeps the last call's settings
+    # Some parameters go unused when nobody moves, and the buffers never change.
+    some_unused = DistributedDataParallelKwargs(
+        find_unused_parameters=True, broadcast_buffers=False
+    )
     return Accelerator(cpu=on_cpu, mixed_precision=precision, kwargs_handlers=[some_unused])
 
 
@@ -119,10 +131,7 @@ class Run:
         self._accelerator, self._folder, self._scene, s = accelerator, folder, scene, scene.settings
         self._examples = Examples(frames, scene)
         self._epoch_steps = max(1, len(frames) // (s.clip * accelerator.num_processes))
-        self._fingerprint = [
-            self._epoch_steps,
-            float(sum(frame.xy.sum() + frame.number for frame in frames)),
-        ]
+        self._fingerprint = [self._epoch_steps, digest_of(frames)]
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(s.seed)
             self._objective = Objective(
@@ -149,7 +158,7 @@ class Run:
             )
         self._model, self._stepper = accelerator.prepare(self._objective, self._optimizer)
 
-    def fit_epoch(self, should_stop: Callable[[], bool], progress: bool) -> bool:
+    def fit_epoch(self, stop: Stop, progress: bool) -> bool:
         """Go on to the end of the epoch. False if it was stopped before that."""
         accelerator, s, epoch = self._accelerator, self._scene.settings, len(self.history) + 1
         steps = range(self._step, epoch * self._epoch_steps)
@@ -165,7 +174,7 @@ class Run:
             ):
                 group["lr"] = pace * rate
             losses = self._model(send_to_device(example, accelerator.device))
-            if not losses["total"].isfinite():
+            if self._anywhere(not losses["total"].isfinite()):
                 raise InputError(
                     "The loss is no longer finite. Try a lower learning_rate, in a new folder."
                 )
@@ -177,9 +186,14 @@ class Run:
             shares = {name: loss.item() / self._epoch_steps for name, loss in losses.items()}
             for name, share in (shares | {"seconds": time.perf_counter() - started}).items():
                 self._sums[name] = self._sums.get(name, 0.0) + share
-            if should_stop():
+            if self._anywhere(stop.is_requested):
                 return False
         return True
+
+    def _anywhere(self, flag: bool) -> bool:
+        """Whether any process has it, so that all leave the loop together."""
+        flags = torch.tensor(float(flag), device=self._accelerator.device)
+        return bool(self._accelerator.reduce(flags, "sum"))
 
     def close_epoch(self, held_out: list[Labelled]) -> None:
         is_ours = len(held_out) > 1 and self._accelerator.is_main_process
@@ -188,6 +202,11 @@ class Run:
         self._sums = {}
 
     def save(self) -> None:
+        if self._accelerator.is_main_process:
+            self._write()
+        self._accelerator.wait_for_everyone()
+
+    def _write(self) -> None:
         moments = self._optimizer.state_dict()["state"]
         tensors = {
             f"optimizer/{k}/{name}": v for k, state in moments.items() for name, v in state.items()
@@ -209,9 +228,17 @@ class Run:
 
     def _restore(self) -> None:
         scene, tensors, notes = storage.read(self._folder / STATE)
-        if describe(scene) != describe(self._scene) or notes["data"] != self._fingerprint:
+        changed = [
+            name for name, value in scene.settings if getattr(self._scene.settings, name) != value
+        ]
+        if (
+            changed
+            or describe(scene) != describe(self._scene)
+            or notes["data"] != self._fingerprint
+        ):
+            what = ", ".join(changed) or "data"
             raise InputError(
-                f"{self._folder} holds a training with other data or settings; use another folder."
+                f"{self._folder} holds a training with other {what}; use another folder."
             )
         moments: dict[int, dict[str, Any]] = defaultdict(dict)
         for key in [key for key in tensors if key.startswith("optimizer/")]:

@@ -1,7 +1,6 @@
 """`track_many`: one run for each of many recordings."""
 
 import glob
-import hashlib
 import json
 import os
 from collections import Counter
@@ -16,6 +15,7 @@ from trackkit.errors import InputError, unknown_name, without_secrets
 from trackkit.files import PathLike, remove_drafts, replacing
 from trackkit.io.live import is_live, name_of
 from trackkit.io.writers import FORMATS
+from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.run import Summary, track
 from trackkit.pipeline.workers import executor_for
 from trackkit.progress import with_progress
@@ -27,6 +27,7 @@ _ENDINGS = {
     "events": "-events.csv",
     "save_detections": "-detections.csv",
 }
+_FILE_SUFFIXES = (".txt", ".csv", ".jsonl", ".mp4")
 _INPUTS = ("weights", "tracker", "reid", "camera", "warps", "zones", "detector")
 
 
@@ -68,6 +69,14 @@ def track_many(
     for key in _INPUTS:  # workers may have another working directory
         if isinstance(options.get(key), str | os.PathLike) and Path(options[key]).exists():
             options[key] = str(Path(options[key]).absolute())
+    for key, folder in folders.items():
+        if folder is not None and (
+            Path(folder).is_file() or Path(folder).suffix.lower() in _FILE_SUFFIXES
+        ):
+            raise InputError(
+                f"For many videos --{key.replace('_', '-')} is a folder, not {folder}."
+            )
+    settings = {key: fingerprint(value) for key, value in options.items()}
     endings = {"out": f".{format or 'txt'}"} | _ENDINGS
     for path, name in _names(paths).items():
         outputs = {
@@ -77,19 +86,18 @@ def track_many(
             raise InputError(
                 f"The results for {path} would overwrite a source; use another folder."
             )
-        receipt, stamp = Path(out, RECEIPTS, outputs["out"].name).absolute(), _stamp(path, options)
-        if (
-            all(file.exists() for file in [receipt, *outputs.values()])
-            and receipt.read_text() == stamp
-        ):
+        receipt = _Receipt(
+            Path(out, RECEIPTS, outputs["out"].name).absolute(), path, outputs, settings
+        )
+        if other := receipt.other_source():
+            batch.failed[path] = (
+                f"{outputs['out']} holds the results of {other}; use another folder."
+            )
+        elif receipt.is_valid():
             batch.skipped.append(path)
         else:
-            jobs[path] = path.absolute(), outputs, options, receipt, stamp
-    with (
-        nullcontext(executor)
-        if executor
-        else executor_for(min(len(jobs), os.cpu_count() or 1) or 1) as pool
-    ):
+            jobs[path] = path.absolute(), outputs, options, receipt
+    with nullcontext(executor) if executor else executor_for() as pool:
         futures = {pool.submit(_track_one, *job): path for path, job in jobs.items()}
         for future in with_progress(as_completed(futures), "Videos", len(futures), progress):
             try:
@@ -107,7 +115,7 @@ def track_many(
 def expanded(sources: Iterable[PathLike] | PathLike) -> list[Path]:
     paths: list[Path] = []
     for source in [sources] if isinstance(sources, str | os.PathLike) else sources:
-        if is_live(source) and not Path(source).exists():
+        if is_live(source):
             raise InputError(
                 f"{name_of(source)} is a URL or a camera, which needs a run of its own."
             )
@@ -137,31 +145,60 @@ def _names(paths: list[Path]) -> dict[Path, str]:
     return names
 
 
-def _stamp(source: Path, options: Mapping[str, Any]) -> str:
-    """Changes when the source or the options do."""
+class _Receipt:
+    """A file that says from which source, and how, some outputs were made."""
 
-    def described(value: Any) -> Any:
-        if isinstance(value, str | os.PathLike) and Path(value).exists():
-            files = sorted(Path(value).rglob("*")) if Path(value).is_dir() else [Path(value)]
-            return [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
-        return value
+    def __init__(
+        self,
+        path: Path,
+        source: Path,
+        outputs: Mapping[str, Path],
+        settings: Mapping[str, str | None],
+    ) -> None:
+        self._path, self._outputs = path, dict(outputs)
+        self._ours: dict[str, Any] = {
+            "source": os.path.relpath(source, path.parent),
+            "content": fingerprint(source),
+        }
+        self._ours |= {
+            "settings": dict(settings),
+            "outputs": [os.path.relpath(f, path.parent) for f in outputs.values()],
+        }
 
-    given = {key: described(value) if key in _INPUTS else value for key, value in options.items()}
-    text = json.dumps(
-        [described(source), given],
-        sort_keys=True,
-        default=lambda v: getattr(v, "__qualname__", repr(v)),
-    )
-    return hashlib.sha256(text.encode()).hexdigest()
+    def other_source(self) -> Path | None:
+        theirs = self._read()
+        is_other = theirs and all(theirs[key] != self._ours[key] for key in ("source", "content"))
+        return (
+            (self._path.parent / theirs["source"]).resolve()
+            if is_other and self._outputs["out"].exists()
+            else None
+        )
+
+    def is_valid(self) -> bool:
+        is_known = None not in self._ours["settings"].values()
+        return (
+            is_known
+            and self._read() == self._ours
+            and all(map(Path.exists, self._outputs.values()))
+        )
+
+    def withdraw(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+    def issue(self) -> None:
+        with replacing(self._path) as draft:
+            draft.write_text(json.dumps(self._ours))
+
+    def _read(self) -> Any:
+        return json.loads(self._path.read_text()) if self._path.exists() else None
 
 
 def _track_one(
-    source: Path, outputs: dict[str, Any], options: dict[str, Any], receipt: Path, stamp: str
+    source: Path, outputs: dict[str, Any], options: dict[str, Any], receipt: _Receipt
 ) -> Summary:
-    receipt.unlink(missing_ok=True)
+    receipt.withdraw()
     for path in outputs.values():
         remove_drafts(path)
     summary = track(source, **outputs, **options)
-    with replacing(receipt) as draft:
-        draft.write_text(stamp)
+    receipt.issue()
     return summary

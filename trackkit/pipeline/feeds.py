@@ -2,7 +2,7 @@
 
 import heapq
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import count, repeat
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from trackkit.arrays import Image
 from trackkit.engine.tracker import DEFAULT_FPS, checked_fps
 from trackkit.errors import InputError
-from trackkit.io.motchallenge import read_detections
+from trackkit.io.motchallenge import MAX_FRAME, read_detections
 from trackkit.io.site import Site, View
 from trackkit.io.sources import ImageFolder, Source, open_source
 from trackkit.pipeline.overlap import prefetched
@@ -62,7 +62,7 @@ class Feed:
             self.camera = self.camera.rescaled(size)
         elif view.rescale and not size:
             raise InputError("`rescale` needs frames. Use `trackkit calibrate convert --rescale`.")
-        self.offset = view.offset
+        self.offset, self._recorded_frames = view.offset, self._numbering()
 
     def shots(self) -> Iterator[Shot]:
         view, source = self._view, self.source
@@ -74,14 +74,31 @@ class Feed:
         found = (
             repeat(None)
             if self.recorded is None
-            else self.recorded.detections(self._numbers or count(1))
+            else self.recorded.detections(self._recorded_frames)
         )
         number = 0
         for number, (seconds, image), boxes in zip(numbers, frames, found, strict=False):
             seconds = (number - 1) / self.fps if self._numbers else seconds
             yield Shot(seconds + view.offset, image, boxes)
-        if self.recorded is not None and self.recorded.frames.max(initial=0) > number:
-            raise InputError(f"{view.detections} goes on past its source's last frame, {number}.")
+        if not self._numbers:
+            self._check_length(number)
+
+    def _check_length(self, length: int) -> None:
+        if self.recorded is not None and self.recorded.frames.max(initial=0) > length:
+            raise InputError(
+                f"{self._view.detections} goes on past its source's last frame, {length}."
+            )
+
+    def _numbering(self) -> Iterable[int]:
+        """What the detections file calls each frame: its file's number, or its place from 1."""
+        if (
+            not self._numbers
+            or self.recorded is None
+            or np.isin(self.recorded.frames, self._numbers).all()
+        ):
+            return self._numbers or range(1, MAX_FRAME + 1)
+        self._check_length(len(self._numbers))
+        return range(1, len(self._numbers) + 1)
 
     def _file_numbers(self) -> list[int]:
         if isinstance(self.source.frames, ImageFolder):

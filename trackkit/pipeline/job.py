@@ -72,6 +72,7 @@ class Job:
     def __init__(self, source: PathLike | int | None, **options: Unpack[JobOptions]) -> None:
         for name in sorted(options.keys() - JobOptions.__annotations__.keys()):
             raise unknown_name("option", name, [*JobOptions.__annotations__, "out", "render"])
+        self.origin, self.options = source, options
         self.stride, self._batch = options.get("stride", 1), options.get("batch", 1)
         if not (self.stride >= 1 and 1 <= self._batch <= MAX_BATCH):
             raise InputError(f"--stride must be 1 or more, and --batch from 1 to {MAX_BATCH}.")
@@ -199,7 +200,9 @@ class Job:
                 raise InputError(
                     "There are no frames for a detector to see. Give a video, or --detections FILE."
                 )
-            self.detector = create_detector(detector, weights, options.get("device"), classes)
+            self.detector = create_detector(
+                detector, weights, options.get("device"), classes
+            ).fresh()
             return None
         self._recorded = rows = read_detections(path)
         if classes:

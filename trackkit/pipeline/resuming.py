@@ -1,5 +1,6 @@
 """A run's checkpoint: the tracker's, with notes of how far the run and its files had got."""
 
+import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +13,8 @@ from trackkit.engine import checkpoint
 from trackkit.errors import InputError
 from trackkit.files import PathLike, remove_drafts
 from trackkit.io.writers import RowWriter
-from trackkit.part import Part, describe
+from trackkit.part import Part
+from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.job import Job
 
 SECONDS, LIVE_SECONDS = 1.0, 0.25  # between checkpoints
@@ -30,23 +32,33 @@ class Progress(Part):
     sizes: dict[str, NonNegativeInt] = {}  # of the files of rows, in bytes  # noqa: RUF012
     counter: dict[str, Any] | None = None
 
+    def reached(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("frames", "time", "boxes", "last_id")}
+
 
 class Resumer:
     """Restores a job and its counter from `path`, if that exists, and saves them there."""
 
     def __init__(
-        self, path: PathLike, job: Job, counter: Counter | None, run: Mapping[str, Any]
+        self,
+        path: PathLike,
+        job: Job,
+        counter: Counter | None,
+        files: Mapping[str, PathLike | None],
+        form: str | None,
     ) -> None:
         self._path, self._job, self._counter = Path(path), job, counter
-        shapes = (
-            {name: describe(shape) for name, shape in counter.shapes.items()} if counter else None
-        )
-        self._run = {
-            **run,
-            "zones": shapes,
-            "stride": job.stride,
+        named = ("detector", "weights", "detections", "classes", "reid", "warps")
+        settings: dict[str, Any] = {name: job.options.get(name) or None for name in named}
+        settings |= {"source": job.origin, "stride": job.stride, "format": form}
+        settings |= {
             "fps": None if job.source.live else job.fps,
+            "zones": counter and counter.shapes,
         }
+        self._run: dict[str, Any] = {name: fingerprint(value) for name, value in settings.items()}
+        for name, file in files.items():  # from the checkpoint, so that their folder may move
+            if name != "render":
+                self._run[name] = file and os.path.relpath(file, self._path.parent)
         self._due, self.progress = 0.0, Progress()
         if self._path.exists():
             self._restore()

@@ -1,26 +1,20 @@
 """`track` and `iter_tracks`: a whole video in one call."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from itertools import takewhile
 from pathlib import Path
 from typing import Any, Unpack
 
 from trackkit.counting import Counter
-from trackkit.detections import as_detections
 from trackkit.errors import InputError
-from trackkit.files import Interrupted, PathLike, refuse_overwriting
-from trackkit.io.live import name_of
-from trackkit.io.video import VideoWriter
-from trackkit.io.writers import DetectionWriter, TrackWriter
-from trackkit.pipeline.film import painter
+from trackkit.files import Interrupted, PathLike, logger, refuse_overwriting
 from trackkit.pipeline.job import Job, JobOptions, TrackedFrame
 from trackkit.pipeline.offline import with_hindsight
-from trackkit.pipeline.overlap import in_background
+from trackkit.pipeline.outputs import Outputs
 from trackkit.pipeline.resuming import Progress, Resumer
-from trackkit.pipeline.stopping import stop_requests
+from trackkit.pipeline.stopping import Stop
 from trackkit.pipeline.tally import Tally
 from trackkit.progress import with_progress
 
@@ -92,85 +86,33 @@ def track(
     live, tally = job.source.live, Tally(zones, counts, events, job.class_names)
     if (refine and link) or (is_offline and (live or checkpoint)):
         raise InputError("--refine and --link exclude each other, a live source and --checkpoint.")
-    if render is not None and job.source.frames is None:
-        raise InputError("The source has no frames to render on.")
-    files = {"out": out, "events": events, "save_detections": save_detections}
-    refuse_overwriting([*files.values(), render, counts, checkpoint], [*job.inputs, tally.file])
+    files = {"out": out, "render": render, "events": events, "save_detections": save_detections}
+    refuse_overwriting([*files.values(), counts, checkpoint], [*job.inputs, tally.file])
+    resumer = None if checkpoint is None else Resumer(checkpoint, job, tally.counter, files, format)
+    before = resumer.progress if resumer else Progress() if live else None
 
-    resumer, before = None, Progress()
-    if checkpoint is not None:
-        run = {name: path and Path(path).name for name, path in files.items()}
-        origin = live.name if live else [Path(name_of(source)).name, job.length]
-        resumer = Resumer(
-            checkpoint, job, tally.counter, run | {"source": origin, "format": format}
-        )
-        before = resumer.progress
-    in_place = bool(live or resumer)
-    keep = {name: before.sizes.get(name, 0) if in_place else None for name in files}
-    if render is not None and before.frames:  # a video cannot be added to
-        render = Path(render).with_stem(f"{Path(render).stem}-from-{before.frames + 1}")
-
-    reached = {name: getattr(before, name) for name in ("frames", "time", "boxes", "last_id")}
     with ExitStack() as stack:
-        stopped = stack.enter_context(stop_requests(live.stop if live else lambda: None))
-        writers: dict[str, Any] = {}
-        if out is not None:
-            writers["out"] = TrackWriter(
-                out, job.tracker.is_on_ground, form=format, keep=keep["out"]
-            )
-        if save_detections is not None:
-            writers["save_detections"] = DetectionWriter(save_detections, keep["save_detections"])
-        video = None if render is None else VideoWriter(render, job.fps, in_place)
-        for writer in filter(None, [*writers.values(), video]):
-            stack.enter_context(writer)
-        writers |= stack.enter_context(tally.writing(keep["events"]))
-        encode, paint = (
-            video and stack.enter_context(in_background(video.write)),
-            painter(job, tally.counter),
-        )
-
-        running = job.frames(
-            bool(video) and not is_offline, before.frames, resumer.start if resumer else 0.0
-        )
-        frames: Iterable[TrackedFrame] = stack.enter_context(closing(running))
-        frames = _saving_detections(frames, writers.get("save_detections"))
-        frames = with_progress(
-            frames, "Tracking", job.length and job.length - before.frames, progress
-        )
-        if is_offline:
-            frames = with_hindsight(
-                job, takewhile(lambda _: not stopped.is_set(), frames), link, bool(video)
-            )
-        for frame in frames:
-            tracks = frame.tracks
-            tally.add(frame.number, tracks, frame.time)
-            if out is not None:
-                writers["out"].write(frame.number, tracks, frame.time)
-            if encode:
-                encode(paint(frame), frame.time)
-            reached["frames"], reached["time"] = frame.number, frame.time
-            reached["boxes"] += len(tracks)
-            reached["last_id"] = int(tracks.ids.max(initial=reached["last_id"]))
+        stop = stack.enter_context(Stop(live.stop) if live else Stop())
+        outputs = Outputs(stack, job, files, format, tally, before)
+        done, draws = outputs.progress["frames"], render is not None
+        running = job.frames(draws and not is_offline, done, resumer.start if resumer else 0.0)
+        frames = outputs.saving_detections(stop.until(stack.enter_context(closing(running))))
+        frames = with_progress(frames, "Tracking", job.length and job.length - done, progress)
+        for frame in with_hindsight(job, frames, link, draws) if is_offline else frames:
+            outputs.write(frame, is_guess=frame.detections is None and not is_offline)
             if resumer and resumer.is_due():
-                resumer.save(writers, **reached)
-            if stopped.is_set() and not is_offline:
-                break
+                resumer.save(outputs.writers, **outputs.progress)
         if resumer:
-            resumer.save(writers, **reached)
-        if stopped.is_set() and not live:
+            resumer.save(outputs.writers, **outputs.progress)
+        if stop.has_cut and not live:
+            if resumer:
+                logger.warning("Stopped early. Run the same again to carry on.")
             raise Interrupted
     if resumer and not live:
         resumer.finish()
-    seconds, film = time.perf_counter() - started, None if render is None else Path(render)
-    return Summary(
-        reached["frames"],
-        reached["last_id"],
-        reached["boxes"],
-        job.fps,
-        seconds,
-        tally.totals(),
-        film,
-    )
+    count, ids, boxes = (outputs.progress[name] for name in ("frames", "last_id", "boxes"))
+    seconds = time.perf_counter() - started
+    return Summary(count, ids, boxes, job.fps, seconds, tally.totals(), outputs.video)
 
 
 def iter_tracks(
@@ -178,12 +120,3 @@ def iter_tracks(
 ) -> Iterator[TrackedFrame]:
     """Like `track`, but yields each frame's `number`, `time`, `image`, `detections`, `tracks`."""
     return Job(source, **options).frames(with_images=True)
-
-
-def _saving_detections(
-    frames: Iterable[TrackedFrame], writer: DetectionWriter | None
-) -> Iterator[TrackedFrame]:
-    for frame in frames:
-        if writer and frame.detections is not None:
-            writer.write(frame.number, as_detections(frame.detections))
-        yield frame

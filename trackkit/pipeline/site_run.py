@@ -1,9 +1,10 @@
 """`track_site`: all of a site's cameras in one call."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +13,11 @@ import numpy as np
 from trackkit.arrays import Floats, Image
 from trackkit.counting import Counter
 from trackkit.detections import Detections, as_detections
-from trackkit.detectors import Adapter, Detector, create_detector
+from trackkit.detectors import Adapter, Detector, class_ids_of, create_detector
 from trackkit.drawing.mosaic import Mosaic
 from trackkit.drawing.shapes import draw_shapes
-from trackkit.errors import InputError
-from trackkit.files import Interrupted, PathLike, refuse_overwriting
+from trackkit.errors import InputError, unknown_name
+from trackkit.files import Interrupted, PathLike, logger, refuse_overwriting
 from trackkit.io.layouts import read_dataset
 from trackkit.io.paths import Paths
 from trackkit.io.site import Site, read_rig
@@ -25,10 +26,11 @@ from trackkit.io.writers import GroundWriter
 from trackkit.multicam.agreement import Agreement
 from trackkit.multicam.people import People
 from trackkit.multicam.refining import refine_paths
+from trackkit.multicam.rig import Rig
 from trackkit.multicam.tracker import MultiCameraTracker
 from trackkit.pipeline.feeds import Feeds, Moment
 from trackkit.pipeline.overlap import in_background
-from trackkit.pipeline.stopping import stop_requests
+from trackkit.pipeline.stopping import Stop
 from trackkit.pipeline.tally import Tally
 from trackkit.progress import with_progress
 
@@ -67,13 +69,16 @@ class SiteJob:
         self.site = site = open_site(rig)
         self.feeds = Feeds(site)
         given = {name: value for name, value in detection.items() if value}
-        stored = (
-            {"classes": site.detection.get("classes")} if "detector" in given else site.detection
-        )
-        self._detectors = self._open_detectors(device, **(stored | given))
-        self.inputs = [*self.feeds.files, (stored | given).get("weights")]
-        for name in sorted(site.tracker.keys() & {"area", "fps", "names", "cameras"}):
-            raise InputError(f"{name} does not belong in the rig's [tracker] table.")
+        stored = dict(site.detection)
+        if given.get("detector", stored.get("detector")) != stored.get("detector"):
+            stored.pop("weights", None)  # they were for the rig's own detector
+        chosen = stored | given
+        self._detectors = self._open_detectors(device, **chosen)
+        self._keep_recorded(chosen.get("classes"))
+        self.inputs = [*self.feeds.files, chosen.get("weights")]
+        allowed = [k for k in Rig.model_fields if k not in ("names", "cameras", "area")]
+        for name in sorted(site.tracker.keys() - allowed):
+            raise unknown_name("[tracker] setting", name, allowed)
         self.tracker = MultiCameraTracker(
             self.feeds.cameras, self.feeds.fps, area=site.area, **site.tracker
         )
@@ -96,6 +101,11 @@ class SiteJob:
             return as_detections([] if recorded is None else recorded)
         return self._detectors[name](image)
 
+    def _keep_recorded(self, classes: Any) -> None:
+        for feed in self.feeds.feeds.values():
+            if classes and (rows := feed.recorded) is not None and rows.class_ids.any():
+                feed.recorded = rows[np.isin(rows.class_ids, class_ids_of(classes, ()))]
+
     def _open_detectors(
         self, device: str | None, detector: Any = None, weights: Any = None, classes: Any = None
     ) -> dict[str, Adapter]:
@@ -103,11 +113,8 @@ class SiteJob:
         if not names:
             return {}
         shared = create_detector(detector, weights, device)
-        if shared.has_memory:  # it learns one view's background
-            return {name: create_detector(detector, weights, device) for name in names}
-        return dict.fromkeys(
-            names, shared.only(classes or ["person"] * ("person" in shared.class_names))
-        )
+        shared = shared.only(classes or ["person"] * ("person" in shared.class_names))
+        return {name: shared.fresh() for name in names}
 
 
 def iter_site(rig: PathLike | Site, **options: Any) -> Iterator[TrackedStep]:
@@ -144,10 +151,13 @@ def track_site(
     if not tally.is_all_on_ground:
         raise InputError("Across cameras, every line and zone needs `ground = true`.")
     refuse_overwriting([out, render, counts, events], [*job.inputs, tally.file])
-    steps: Iterable[TrackedStep] = with_progress(job, "Tracking", job.feeds.length, progress)
-    if refine:
-        steps = _with_hindsight(job, steps, with_images=render is not None)
-    summary = write_steps(steps, job.feeds, job.site, out, render, tally)
+    steps = with_progress(job, "Tracking", job.feeds.length, progress)
+    improve = partial(_with_hindsight, job, with_images=render is not None) if refine else iter
+    summary = write_steps(steps, job.feeds, job.site, out, render, tally, improve)
+    if not summary.people:
+        logger.warning(
+            "Nobody was reported. Check the rig's area and units, and the boxes' scores."
+        )
     return replace(summary, agreement=job.agreement)
 
 
@@ -158,20 +168,19 @@ def write_steps(
     out: PathLike | None,
     render: PathLike | None,
     tally: Tally,
+    improve: Callable[[Iterator[TrackedStep]], Iterator[TrackedStep]] = iter,
 ) -> SiteSummary:
     started, count, ids = time.perf_counter(), 0, 0
     keep = 0 if feeds.is_live else None
     with ExitStack() as stack:
-        stopped = stack.enter_context(stop_requests(feeds.stop))
+        stop = stack.enter_context(Stop(feeds.stop))
         rows = None if out is None else stack.enter_context(GroundWriter(out, keep=keep))
         stack.enter_context(tally.writing(keep))
         if render is not None:
             video = stack.enter_context(VideoWriter(render, feeds.fps, feeds.is_live))
-            encode, mosaic = (
-                stack.enter_context(in_background(video.write)),
-                Mosaic(feeds.cameras, site.area),
-            )
-        for step in steps:
+            encode = stack.enter_context(in_background(video.write))
+            mosaic = Mosaic(feeds.cameras, site.area)
+        for step in improve(stop.until(steps)):
             people, count = step.people, count + 1
             ids = int(people.ids.max(initial=ids))
             tally.add(step.number, people, step.time)
@@ -185,8 +194,10 @@ def write_steps(
                 picture = mosaic(people, views, step.heatmap)
                 draw_shapes(picture[:, -len(picture) :], tally.counter, mosaic.plan.to_plan, None)
                 encode(picture, step.time)
-            if stopped.is_set() and not feeds.is_live:
-                raise Interrupted
+        if stop.has_cut and not feeds.is_live:
+            raise Interrupted
+        if not (count or feeds.is_live):
+            raise InputError("There are no frames to track.")
     return SiteSummary(count, ids, time.perf_counter() - started, counts=tally.totals())
 
 
@@ -198,13 +209,15 @@ def _with_hindsight(
     for step in steps:
         boxes = {k: Detections(v.xyxy, v.scores) for k, v in step.detections.items() if with_images}
         kept.append(step._replace(images={}, detections=boxes))
-    if len(kept) < 2:
+    if not kept:
         return
     numbers, times = np.array([s.number for s in kept]), np.array([s.time for s in kept])
     online = Paths.from_people((step.number, step.people) for step in kept)
-    paths = refine_paths(online, (len(times) - 1) / max(times[-1] - times[0], 1e-3), numbers)
+    usual = np.median(np.diff(times)) if len(times) > 1 else 1.0
+    paths = refine_paths(online, 1 / max(float(usual), 1e-3), numbers)
+    classes: dict[int, int] = {}
     refined = People.along(paths, numbers, times)
     moments: Any = job.feeds if with_images else (Moment(0, {}) for _ in kept)
     for step, people, moment in zip(kept, refined, moments, strict=False):
         images = {name: shot.image for name, shot in moment.shots.items()}
-        yield step._replace(images=images, people=people.in_place_of(step.people))
+        yield step._replace(images=images, people=people.in_place_of(step.people, classes))

@@ -6,18 +6,11 @@ from typing import Any
 
 from trackkit.counting import Counter, Zone
 from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.files import PathLike, writing
 from trackkit.io.writers import TEXT, RowWriter
 
-_EVENT_FIELDS = {
-    "frame": "",
-    "time": ".4f",
-    "name": TEXT,
-    "direction": TEXT,
-    "id": "",
-    "class": TEXT,
-}
-_EVENT_FIELDS |= {"dwell": ".2f", "occupancy": ""}
+_EVENT_FIELDS = {"frame": "", "time": ".4f", "name": TEXT, "direction": TEXT, "id": ""}
+_EVENT_FIELDS |= {"class": TEXT, "dwell": ".2f", "occupancy": ""}
 _TOTAL_FIELDS = {"name": TEXT, "kind": TEXT, "class": TEXT, "in": "", "out": "", "occupancy": ""}
 _TOTAL_FIELDS |= {"peak": "", "mean_dwell": ".2f", "max_dwell": ".2f"}
 
@@ -36,9 +29,11 @@ class Tally:
             raise InputError("--counts and --events need --zones FILE, with the lines and zones.")
         self.file = None if isinstance(zones, Counter) else zones
         self.counter = zones if zones is None or isinstance(zones, Counter) else Counter.load(zones)
-        self._totals = None if counts is None else RowWriter(counts, _TOTAL_FIELDS)
-        self._events_path, self._names = events, class_names
-        self.events: RowWriter | None = None
+        self._totals_path, self._events_path, self._names = counts, events, class_names
+        self._events: RowWriter | None = None
+        self._is_watched = False  # the totals are kept up to date
+        if self.counter:
+            self.counter.end_tracks()
 
     @property
     def is_all_on_ground(self) -> bool:
@@ -47,36 +42,40 @@ class Tally:
     @contextmanager
     def writing(self, keep: int | None) -> Iterator[dict[str, RowWriter]]:
         """Events as they come, and totals at the end. Gives the events' writer, if there is one."""
+        self._is_watched = keep is not None
         with ExitStack() as stack:
             if self._events_path is not None:
-                self.events = stack.enter_context(
+                self._events = stack.enter_context(
                     RowWriter(self._events_path, _EVENT_FIELDS, keep=keep)
                 )
-            if self._totals is not None:
-                totals = stack.enter_context(self._totals)
-                stack.callback(
-                    lambda: totals.write_rows(list(row.values()) for row in self.totals())
-                )
-            yield {"events": self.events} if self.events else {}
+            if self._totals_path is not None and self._is_watched:
+                with writing(
+                    self._totals_path,
+                    True,
+                    resumes=any(row["in"] + row["out"] for row in self.totals()),
+                ):
+                    self._save_totals()
+            elif self._totals_path is not None:
+                totals = stack.enter_context(RowWriter(self._totals_path, _TOTAL_FIELDS))
+                stack.callback(self._write_totals, totals)
+            yield {"events": self._events} if self._events else {}
 
     def add(self, frame: int, tracks: Any, time: float) -> None:
-        if self.counter is None:
-            return
-        happened = self.counter.update(tracks, time)
-        if self.events and happened:
-            self.events.write_rows(
-                (
-                    frame,
-                    e.time,
-                    e.name,
-                    e.direction,
-                    e.id,
-                    self._name(e.class_id),
-                    e.dwell,
-                    self.counter.count(e.name).occupancy,
-                )
-                for e in happened
+        happened = self.counter.update(tracks, time) if self.counter else []
+        if happened and self._events:
+            self._events.write_rows(
+                (frame, *e[:4], self._name(e.class_id), *e[5:]) for e in happened
             )
+        if happened and self._is_watched:
+            self._save_totals()
+
+    def _save_totals(self) -> None:
+        if self._totals_path is not None:
+            with RowWriter(self._totals_path, _TOTAL_FIELDS) as totals:
+                self._write_totals(totals)
+
+    def _write_totals(self, totals: RowWriter) -> None:
+        totals.write_rows(list(row.values()) for row in self.totals())
 
     def totals(self) -> list[dict[str, Any]]:
         """A row for each shape, and one for each of its classes if it has several."""

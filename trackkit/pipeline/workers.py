@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from concurrent.futures import (
     BrokenExecutor,
@@ -24,6 +26,8 @@ class Processes(ThreadPoolExecutor):
     def __init__(self, workers: int) -> None:
         super().__init__(workers)
         self._threads_each = str(max(1, (os.cpu_count() or 1) // workers))
+        self._context = multiprocessing.get_context("spawn")
+        self.abandoned = self._context.Event()  # set it to end the jobs that are under way
         self._idle: list[ProcessPoolExecutor] = []
 
     def submit(self, function: Any, /, *arguments: Any, **options: Any) -> Future[Any]:
@@ -38,16 +42,25 @@ class Processes(ThreadPoolExecutor):
         try:
             process = self._idle.pop()
         except IndexError:
-            context = multiprocessing.get_context("spawn")
-            process = ProcessPoolExecutor(1, context, _share_cores, (self._threads_each,))
+            process = ProcessPoolExecutor(
+                1, self._context, _start, (self._threads_each, self.abandoned)
+            )
         future = process.submit(function, *arguments, **options)
         if not isinstance(future.exception(), BrokenExecutor):
             self._idle.append(process)
         return future.result()
 
 
-def _share_cores(threads: str) -> None:
+def _start(threads: str, abandoned: Any) -> None:
+    def watch() -> None:
+        while parent and parent.is_alive() and not abandoned.is_set():
+            parent.join(0.2)
+        os._exit(1)
+
     os.environ.setdefault("OMP_NUM_THREADS", threads)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    parent = multiprocessing.parent_process()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager
@@ -57,6 +70,9 @@ def executor_for(workers: int | None = None, scheduler: str | None = None) -> It
         local = Processes(workers or os.cpu_count() or 1)
         try:
             yield local
+        except BaseException:
+            local.abandoned.set()
+            raise
         finally:
             local.shutdown(cancel_futures=True)
         return
