@@ -1,5 +1,7 @@
 """The array types used throughout."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,3 +37,12 @@ def check_image(image: Any) -> None:
     is_pixels = isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.size > 0
     if not (is_pixels and (image.ndim == 2 or image.shape[2:] == (3,))):
         raise InputError("image must be a uint8 array of height x width x 3 (BGR), or grey.")
+
+
+def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """An .npz file's arrays. It runs no code from it."""
+    with Path(path).open("rb") as file:
+        try:
+            return dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
+        except Exception:  # damage shows as almost any error
+            raise InputError(f"{path} is not an .npz file, or is damaged.") from None

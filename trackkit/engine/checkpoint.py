@@ -1,15 +1,13 @@
 """A tracker's state as an .npz file: arrays by name and a JSON header. It holds no code."""
 
 import json
-import zlib
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from trackkit.arrays import read_archive
 from trackkit.columns import FREE
 from trackkit.engine.clock import Clock
 from trackkit.errors import InputError
@@ -88,14 +86,13 @@ def write(
 
 
 def read(path: PathLike) -> Checkpoint:
-    with Path(path).open("rb") as file:
-        try:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-            stored = json.loads(str(arrays["header"]))
-            version = stored["version"]
-            header = _Header(**stored) if version == CHECKPOINT_VERSION else None
-        except (BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError):
-            raise InputError(f"{path} is not a trackkit checkpoint, or is damaged.") from None
+    try:
+        arrays = read_archive(path)
+        stored = json.loads(str(arrays["header"]))
+        version = stored["version"]
+        header = _Header(**stored) if version == CHECKPOINT_VERSION else None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{path} is not a trackkit checkpoint, or is damaged.") from None
     if header is None:
         raise InputError(f"{path} is a version {version} checkpoint, for a newer trackkit.")
 

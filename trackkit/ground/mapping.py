@@ -73,6 +73,8 @@ class GroundMapping(Component):
         if self.camera:
             return self.camera
         tilt, roll, height, *size = tracks.memory["self_calibration"][FITTED:].tolist()
+        if not all(0 <= side < 1e10 for side in size):
+            raise InputError("The self-calibration in this tracker's checkpoint is damaged.")
         return _camera(self.fov, tilt, roll, height, *map(int, size)) if height else None
 
     def _calibrated(self, tracks: TrackTable, frame: Frame) -> Camera | None:

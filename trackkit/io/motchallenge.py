@@ -2,11 +2,10 @@
 
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
-from trackkit.arrays import Floats
+from trackkit.arrays import Floats, read_archive
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.io.numbers import NumberFile, read_numbers
@@ -31,7 +30,7 @@ _HEADER_WORDS = (
 def read_detections(path: PathLike) -> Trajectories:
     """Read a detections file. Column 8 is a class only if a header calls it class_id."""
     if Path(path).suffix.lower() == ".npz":
-        return _read_archive(path)
+        return _read_frames(path)
     file = _read(path)
     classes = np.zeros(len(file.values))
     if file.header[7:8] == ["class_id"] and len(file.header) == file.values.shape[1]:
@@ -74,15 +73,15 @@ def read_warps(path: PathLike) -> dict[int, Floats]:
     return {int(step) + 1: matrix for step, matrix in zip(steps, matrices, strict=True)}
 
 
-def _read_archive(path: PathLike) -> Trajectories:
+def _read_frames(path: PathLike) -> Trajectories:
     """Key k holds frame k + 1: rows of x1, y1, x2, y2, score and an embedding."""
+    stored = read_archive(path)
     try:
-        with Path(path).open("rb") as file:
-            arrays = {int(k): v for k, v in np.lib.npyio.NpzFile(file).items() if v.size}
+        arrays = {int(k): v for k, v in stored.items() if np.size(v)}
         keys = sorted(arrays)
         rows = np.concatenate([arrays[k] for k in keys] or [np.empty((0, 5))], dtype=np.float64)
         scores, looks = rows[:, 4], rows[:, 5:] if rows.shape[1] > 6 else None
-    except (BadZipFile, ValueError, IndexError, TypeError, EOFError):
+    except (ValueError, IndexError, TypeError):
         raise InputError(f"{path} does not hold an array of boxes for each frame number.") from None
     if keys and not 0 <= keys[0] <= keys[-1] < MAX_FRAME:
         raise InputError(f"{path}: the keys must be frames from 0 to {MAX_FRAME - 1:,}.")

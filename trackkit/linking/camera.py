@@ -1,6 +1,7 @@
 """How the whole picture moves, so that objects' own motion can be judged without it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -43,3 +44,15 @@ def on_ground(camera: Camera, xyxy: Floats) -> tuple[Floats, Floats]:
     feet, sizes = feet_of(xyxy), xyxy[:, 2:] - xyxy[:, :2]
     variances = np.trace(camera.ground_covariance(feet, 0.08 * sizes), axis1=1, axis2=2)
     return camera.to_ground(feet), np.sqrt(variances)
+
+
+def keep_still(tracklets: Tracklets, drift: Floats) -> Any:
+    """Which ones stay put in the picture while it seems to drift: the others moved, not it."""
+    rows, labels = tracklets.rows, tracklets.labels
+    same = np.flatnonzero((np.diff(labels) == 0) & (np.diff(rows.frames) == 1))[::3]
+    steps = rows.xyxy[same + 1, :2] - rows.xyxy[same, :2]
+    against = steps - drift[rows.frames[same + 1]] + drift[rows.frames[same]]
+    plain, steadied = (
+        np.bincount(labels[same], np.abs(a).sum(axis=1), len(tracklets)) for a in (steps, against)
+    )
+    return plain < 0.5 * steadied

@@ -1,11 +1,10 @@
 """Filling the holes in tracklets."""
 
-from typing import Any
-
 import numpy as np
 
 from trackkit.arrays import Floats
 from trackkit.io.trajectories import Trajectories
+from trackkit.linking.camera import keep_still
 from trackkit.linking.links import spans
 from trackkit.linking.tracklets import Tracklets
 
@@ -21,20 +20,8 @@ def filled(tracklets: Tracklets, max_gap: int, drift: Floats | None = None) -> T
     xyxy = (1 - share) * rows.xyxy[before] + share * rows.xyxy[before + 1]
     if drift is not None:
         straight = (1 - share) * drift[rows.frames[before]] + share * drift[rows.frames[before + 1]]
-        follows = ~_keep_still(tracklets, drift)[labels[before], None]
+        follows = ~keep_still(tracklets, drift)[labels[before], None]
         xyxy += follows * np.tile(drift[frames] - straight, 2)
     scores = np.minimum(rows.scores[before], rows.scores[before + 1])
     made = Trajectories(frames, rows.ids[before], xyxy, scores, rows.class_ids[before])
     return Tracklets.of(Trajectories.stacked([rows, made]), np.append(labels, labels[before]))
-
-
-def _keep_still(tracklets: Tracklets, drift: Floats) -> Any:
-    """Which ones stay put in the picture while it seems to drift: the others moved, not it."""
-    rows, labels = tracklets.rows, tracklets.labels
-    same = np.flatnonzero((np.diff(labels) == 0) & (np.diff(rows.frames) == 1))[::3]
-    steps = rows.xyxy[same + 1, :2] - rows.xyxy[same, :2]
-    against = steps - drift[rows.frames[same + 1]] + drift[rows.frames[same]]
-    plain, steadied = (
-        np.bincount(labels[same], np.abs(a).sum(axis=1), len(tracklets)) for a in (steps, against)
-    )
-    return plain < 0.5 * steadied

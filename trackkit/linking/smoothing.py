@@ -3,19 +3,21 @@
 import numpy as np
 
 from trackkit.arrays import Floats
-from trackkit.linking.camera import steadied
-from trackkit.linking.tracklets import Tracklets, corners, local_lines
+from trackkit.linking.camera import keep_still
+from trackkit.linking.tracklets import Tracklets, centres_and_sizes, corners, local_lines
 
 BEND_GROWTH, STRENGTH, MAX_SECONDS = 3.0, 0.375, 0.4
 
 
 def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:
-    boxes = steadied(tracklets, drift)
+    boxes, frames = centres_and_sizes(tracklets.rows.xyxy), tracklets.rows.frames
+    follows = ~keep_still(tracklets, drift)[tracklets.labels, None]
+    boxes[:, :2] -= follows * drift[frames]
     spans = np.clip(
         STRENGTH * (_calm_frames(tracklets, boxes, fps) - 1), 0.2, max(MAX_SECONDS * fps, 0.2)
     )
     values, _ = local_lines(tracklets, boxes, np.arange(len(boxes)), spans)
-    values[:, :2] += drift[tracklets.rows.frames]
+    values[:, :2] += follows * drift[frames]
     values[:, 2:] = np.maximum(values[:, 2:], boxes[:, 2:] / 2)
     return Tracklets(tracklets.rows.replace(xyxy=corners(values)), tracklets.bounds)
 
