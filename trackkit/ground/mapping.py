@@ -58,6 +58,8 @@ class GroundMapping(Component):
     def check(self, tracks: TrackTable, frame: Frame) -> None:
         if frame.image is not None and self.camera:
             self.camera.check_size(np.shape(frame.image)[1::-1])
+        if not (self.camera or abs(sum(tracks.memory["self_calibration"].tolist())) < 1e15):
+            raise InputError("The self-calibration in this tracker's checkpoint is damaged.")
 
     def observe(self, tracks: TrackTable, frame: Frame) -> None:
         camera = self.camera or self._calibrated(tracks, frame)
@@ -73,8 +75,6 @@ class GroundMapping(Component):
         if self.camera:
             return self.camera
         tilt, roll, height, *size = tracks.memory["self_calibration"][FITTED:].tolist()
-        if not all(0 <= side < 1e10 for side in size):
-            raise InputError("The self-calibration in this tracker's checkpoint is damaged.")
         return _camera(self.fov, tilt, roll, height, *map(int, size)) if height else None
 
     def _calibrated(self, tracks: TrackTable, frame: Frame) -> Camera | None:
