@@ -134,3 +134,16 @@ def test_corners_without_a_header_are_refused(file, read, people):
     with pytest.raises(InputError, match="look like right and bottom edges"):
         read(file(text))
     assert len(read(file("frame,id,left,top,width,height,score\n" + text))) == len(rows)
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Frame,Id,Left,Top,Width (px),Height (px),Score,Class Id,Note\n",
+        "frame,id,left,top,width,height,score,class_id,note\n,,px,px,px,px,,,\n",
+    ],
+)
+def test_classes_survive_a_spreadsheets_header_and_notes(file, heading):
+    assert read_detections(
+        file(heading + "1,-1,100,200,30,40,0.9,2,checked\n")
+    ).class_ids.tolist() == [2]

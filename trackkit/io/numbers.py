@@ -28,7 +28,7 @@ class NumberFile:
 
     path: PathLike
     values: Floats  # (rows, columns)
-    header: list[str]  # the words of the line above the first row, in lower case
+    header: list[str]  # the columns' names, in lower case
     lines: list[str]  # empty where a line holds no row
 
     def refuse(self, bad_rows: Any, cause: str) -> None:
@@ -53,8 +53,8 @@ def read_numbers(
 
     filled = list(islice((k for k, line in enumerate(lines) if line), MAX_HEADING_LINES))
     first = next((k for k in filled if _is_row(lines[k], min_columns)), None)
-    heading = [_WORD.findall(lines[k].lower()) for k in filled if first is None or k < first]
-    header = heading[-1] if heading else []
+    heading = [lines[k].lower() for k in filled if first is None or k < first]
+    header = _header(heading, None if first is None else _separator(lines[first]))
     if first is None:
         names = [word for word in header if not _NUMBER.fullmatch(word)]
         if heading and not (names == header and len(names) >= min_columns and "frame" in names[0]):
@@ -68,6 +68,13 @@ def read_numbers(
     if used_columns and len(header) > MAX_PLAIN_COLUMNS and separator:  # further ones may be blank
         lines = [separator.join(line.split(separator)[:used_columns]) for line in lines]
         header = header[:used_columns]
+    elif separator and len(header) == len(cells := lines[first].split(separator)):
+        used = len(cells)
+        while used > (used_columns or min_columns) and _is_note(cells[used - 1]):
+            used -= 1
+        if used < len(cells):  # named columns of notes follow the numbers
+            lines = [separator.join(line.split(separator)[:used]) for line in lines]
+            header = header[:used]
     try:
         values = np.loadtxt(lines, delimiter=separator, ndmin=2, comments=None)
     except ValueError as error:
@@ -76,6 +83,19 @@ def read_numbers(
     columns = values.shape[1]
     file.refuse(np.array([columns < min_columns]), f"{columns} columns; expected {expected}.")
     return file
+
+
+def _header(heading: list[str], separator: str | None) -> list[str]:
+    """The columns' names. A row of units may follow them, and a name may have spaces in it."""
+    named = [line for line in heading if "frame" in line and len(_WORD.findall(line)) > 3]
+    line = (named or heading or [""])[-1]
+    separator = separator or ("\t" if "\t" in line else None)
+    cells = line.split(separator) if separator and separator in line else _WORD.findall(line)
+    return ["_".join(re.sub(r"[(\[].*?[)\]]", "", cell).split()) for cell in cells]
+
+
+def _is_note(cell: str) -> bool:
+    return cell.strip()[:1].isalpha() and not _NUMBER.fullmatch(cell.strip())
 
 
 def _is_row(line: str, min_columns: int) -> bool:
