@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from entrants import entrant, installed_peers
+from entrants import entrant, expanded, installed_peers, is_peer
 from suites import SUITES, Clip, available
 
 from trackkit import InputError
@@ -43,11 +43,13 @@ def score(name: str, clips: list[Clip]) -> dict | str:
     except InputError:
         raise
     except ValueError as error:  # some peers refuse scores above 1
+        if not is_peer(name):
+            raise
         return str(error)
 
 
 def print_summary(suite: str, results: dict[str, dict]) -> None:
-    peers = {name: scores for name, scores in results.items() if ":" in name}
+    peers = {name: scores for name, scores in results.items() if is_peer(name)}
     ours, best = next(iter(results.values())), max(peers, key=lambda name: peers[name]["HOTA"])
     pairs = (f"{ours[m]:.1f} / {max(p[m] for p in peers.values()):.1f}" for m in SUMMARY)
     print_row(suite, *pairs, best)
@@ -62,7 +64,7 @@ def main(suites: list[str], description: str) -> None:
         nargs="+",
         default=list(RECIPES),
         metavar="NAME",
-        help="recipes, TOML files or peers (pyx:bytetrack); NAME+gmc also gets gmc.txt",
+        help="recipes, TOML or Python files, or peers (pyx:bytetrack); NAME+gmc also gets gmc.txt",
     )
     parser.add_argument("--peers", action="store_true", help="add every installed peer")
     parser.add_argument("--summary", action="store_true", help="the first tracker / the best peer")
@@ -70,7 +72,9 @@ def main(suites: list[str], description: str) -> None:
     parser.add_argument("--scheduler", help="a Dask cluster whose workers can import this folder")
     arguments = parser.parse_args()
 
-    names = arguments.trackers + (installed_peers() if arguments.peers else [])
+    names = expanded(arguments.trackers) + (installed_peers() if arguments.peers else [])
+    if arguments.summary and not any(map(is_peer, names)):
+        parser.error("--summary needs a peer: install one, and add --peers")
     columns = (
         [*SUMMARY, "best peer by HOTA"] if arguments.summary else ["tracker", *METRICS, "IDSW"]
     )

@@ -1,10 +1,12 @@
 """Our recipes and the installed peers behind one interface. Peers keep their default settings."""
 
 import logging
+import runpy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -138,9 +140,28 @@ def everyone() -> list[str]:
     return [*RECIPES, *installed_peers()]
 
 
+def declared_in(file: str) -> dict[str, Any]:
+    """The `TRACKERS` of a user's Python file, as recipes."""
+    trackers = runpy.run_path(file).get("TRACKERS") if Path(file).is_file() else None
+    if not (trackers and isinstance(trackers, dict)):
+        raise SystemExit(f"Error: {file} must exist, and set TRACKERS = {{name: tracker, ...}}.")
+    return {f"{file}, {name}": getattr(each, "recipe", each) for name, each in trackers.items()}
+
+
+def expanded(names: list[str]) -> list[str]:
+    """With each Python file replaced by the names of its trackers."""
+    return [each for n in names for each in (declared_in(n) if n.endswith(".py") else [n])]
+
+
+def is_peer(name: str) -> bool:
+    return name.partition(":")[0] in PEERS
+
+
 def entrant(name: str) -> Entrant:
-    """ "bytetrack", "my.toml", "botsort+gmc" (given each sequence's gmc.txt) or "pyx:ocsort"."""
-    peer, _, tracker = name.partition(":")
-    if peer in PEERS:
+    """For bytetrack, my.toml, botsort+gmc (given gmc.txt), pyx:ocsort, or one from `expanded`."""
+    if is_peer(name):
+        peer, _, tracker = name.partition(":")
         return PEERS[peer][1](tracker)
+    if ".py, " in name:
+        return ours(declared_in(name.partition(".py, ")[0] + ".py")[name])
     return ours(name.removesuffix("+gmc"), warps=name.endswith("+gmc"))

@@ -30,10 +30,8 @@ def command(*arguments) -> None:
 def jobs(boxes: int, folder: Path) -> dict:
     rows, file, out = simulated_hour(frames=boxes // 49), folder / "in.txt", folder / "out.txt"
     rows.save(file)
-    frames, camera = (
-        list(rows.by_frame(range(1, rows.frames[-1] + 1), 30)),
-        camera_at(0, 0, (10, 0)),
-    )
+    frames = list(rows.by_frame(range(1, rows.frames[-1] + 1), 30))
+    camera = camera_at(0, 0, (10, 0))
     counter, annotate, image = Counter(SHAPES), Annotator(), np.zeros((1080, 1920, 3), np.uint8)
     people = boxes_of(camera, np.random.default_rng(0).uniform((7, -2), (16, 2), (boxes, 2)))
     film_site(folder, cameras=3, people=10, frames=boxes // 300, size=(320, 180))

@@ -29,10 +29,8 @@ def simulated_hour(people: int = 50, frames: int = 108_000) -> Trajectories:
     numbers, seats = np.divmod(np.arange(people * frames), people)
     visits, ages = np.divmod(numbers + 12 * seats, 600)
     walkers = visits * people + seats
-    starts, speeds = (
-        random.uniform(0, 1500, (walkers.max() + 1, 2)),
-        random.normal(0, 1, (walkers.max() + 1, 2)),
-    )
+    starts = random.uniform(0, 1500, (walkers.max() + 1, 2))
+    speeds = random.normal(0, 1, (walkers.max() + 1, 2))
     xyxy = np.tile(starts[walkers] + speeds[walkers] * ages[:, None], 2) + np.array([0, 0, 40, 100])
     xyxy += random.normal(0, 1, xyxy.shape)
     ids = 3 * walkers + ages // 200

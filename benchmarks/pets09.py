@@ -48,10 +48,8 @@ def paper_table(data: Path) -> None:
             trackkit.track(
                 sequence.path, detections=detections, link=True, tracker_options=options, out=out
             )
-            scores, check = (
-                trackkit.evaluate(sequence.path, out),
-                motmetrics_mota(sequence.ground_truth, out),
-            )
+            scores = trackkit.evaluate(sequence.path, out)
+            check = motmetrics_mota(sequence.ground_truth, out)
         print_row(
             sequence.name,
             name,

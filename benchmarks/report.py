@@ -1,6 +1,7 @@
 """Regenerate the tables and plots in docs/benchmarks.md, by running the command above each."""
 
 import argparse
+import os
 import re
 import shlex
 import subprocess
@@ -16,10 +17,8 @@ BLOCK = re.compile(
 
 def measured(command: str, data: Path) -> str:
     words = [str(data.resolve()) if word == "DATA" else word for word in shlex.split(command)]
-    printed = subprocess.run(
-        [sys.executable, *words], cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True
-    )
-    return printed.stdout[printed.stdout.find("|") :]  # peers greet on standard output
+    quiet = os.environ | {"YOLO_VERBOSE": "false"}  # Ultralytics logs on standard output
+    return subprocess.check_output([sys.executable, *words], cwd=ROOT, env=quiet, text=True)
 
 
 if __name__ == "__main__":

@@ -88,10 +88,8 @@ def paper_step(data: Path) -> None:
     optimizer, started = torch.optim.AdamW(objective.parameters()), time.perf_counter()
     objective(Examples(frames, scene)[0])["total"].backward()
     optimizer.step()
-    seconds, peak = (
-        time.perf_counter() - started,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20,
-    )
+    seconds = time.perf_counter() - started
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print_header("preset", "views", "frames", "cells", "seconds a step, in float32", "peak GB")
     print_row("paper", len(cameras), len(frames), "{} x {}".format(*scene.cells), seconds, peak)
 

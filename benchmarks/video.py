@@ -13,6 +13,7 @@ from accuracy import print_header, print_row, seconds
 import trackkit
 from trackkit.counting import Counter, Line
 from trackkit.io import open_source, read_tracks
+from trackkit.pipeline.overlap import prefetched, spread
 
 PETS = "PETS09/PETS09-S2L1"
 MODELS = {"yolox": "models/yolox_nano.onnx", "yolov8": "models/yolov8n_int8.onnx"}
@@ -23,7 +24,8 @@ LINES |= {f"y = {y}": Line([[-1000, y], [2000, y]]) for y in (250, 350)}
 def speed(data: Path, folder: Path) -> None:
     print_header(
         "frames a second",
-        "decode and detect",
+        "decode and detect in a loop",
+        "the same, overlapped",
         "`track`",
         "with `--render`",
         "Ultralytics' `model.track`",
@@ -31,29 +33,34 @@ def speed(data: Path, folder: Path) -> None:
     for video in (data / PETS / "video.avi", data / "MOT17/MOT17-09/video.mp4"):
         for name, weights in MODELS.items():
             rates = [f"{rate:.1f}" for rate in frame_rates(video, name, data / weights, folder)]
-            print_row(f"{video.parent.name}, {Path(weights).stem}", *[*rates, ""][:4])
+            print_row(f"{video.parent.name}, {Path(weights).stem}", *[*rates, ""][:5])
 
 
 def frame_rates(video: Path, name: str, weights: Path, folder: Path) -> list[float]:
     from ultralytics import YOLO
 
     detect, out = trackkit.create_detector(name, weights, classes="person"), folder / "t.txt"
+    narrow, threads = detect.side_by_side()
     jobs = [
-        lambda source: [len(detect(image)) for _, image in open_source(source).frames],
+        lambda source: list(map(detect, images_of(source))),
+        lambda source: list(spread(narrow, prefetched(images_of(source)), threads)),
         lambda source: trackkit.track(source, detector=detect, out=out),
         lambda source: trackkit.track(source, detector=detect, out=out, render=folder / "t.mp4"),
     ]
     if name == "yolov8":
-        peer, options = (
-            YOLO(weights, task="detect"),
-            {"tracker": "bytetrack.yaml", "verbose": False},
-        )
+        peer = YOLO(weights, task="detect")
+        options = {"tracker": "bytetrack.yaml", "verbose": False}
         jobs.append(
             lambda source: [len(r) for r in peer.track(source, stream=True, classes=[0], **options)]
         )
     for job in jobs:
         job(looped(video, folder))  # to warm up
-    return [open_source(video).length / seconds(partial(job, video)) for job in jobs]
+    turns = [[seconds(partial(job, video)) for job in jobs] for _ in range(2)]
+    return list(open_source(video).length / np.min(turns, axis=0))
+
+
+def images_of(video: Path):
+    return (image for _, image in open_source(video).frames)
 
 
 def looped(video: Path, folder: Path, packets: int = 10) -> Path:
@@ -61,20 +68,16 @@ def looped(video: Path, folder: Path, packets: int = 10) -> Path:
     path, count = folder / f"{packets}{video.suffix}", 0
     with av.open(video) as source, av.open(path, "w") as target:
         stream = source.streams.video[0]
-        copy, coded = (
-            target.add_stream_from_template(stream),
-            [p for p in source.demux(stream) if p.size],
-        )
+        copy = target.add_stream_from_template(stream)
+        coded = [p for p in source.demux(stream) if p.size]
         span = sum(p.duration for p in coded)
         for count in range(packets):
             loop, original = count // len(coded), coded[count % len(coded)]
             packet = av.Packet(bytes(original))
             packet.pts, packet.dts = original.pts + loop * span, original.dts + loop * span
-            packet.stream, packet.time_base, packet.is_keyframe = (
-                copy,
-                original.time_base,
-                original.is_keyframe,
-            )
+            packet.stream = copy
+            packet.time_base = original.time_base
+            packet.is_keyframe = original.is_keyframe
             target.mux(packet)
     return path
 
@@ -141,10 +144,8 @@ def pixels(data: Path, folder: Path) -> None:
         trackkit.track(
             data / PETS / "video.avi", fps=7, out=folder / "t.txt", **detector, **options
         )
-        scores, tracker = (
-            trackkit.evaluate(data / PETS, folder / "t.txt"),
-            options.get("tracker", "adaptive"),
-        )
+        scores = trackkit.evaluate(data / PETS, folder / "t.txt")
+        tracker = options.get("tracker", "adaptive")
         print_row(
             Path(MODELS[name]).stem,
             tracker + ", refined" * ("refine" in options),

@@ -17,6 +17,7 @@ from trackkit import InputError, create_detector, interop
 from trackkit.detectors import FasterRcnn, Yolox, download
 from trackkit.geometry.overlap import iou_matrix
 from trackkit.io import open_source
+from trackkit.pipeline.overlap import spread
 
 
 @pytest.fixture(scope="module")
@@ -38,15 +39,27 @@ def ultralytics(extra, monkeypatch, tmp_path):
 
 def test_yolov8_onnx_matches_ultralytics(data, ultralytics, street):
     weights = data / "models" / "yolov8n_int8.onnx"
-    theirs, ours = (
-        ultralytics.YOLO(weights, task="detect"),
-        create_detector(weights=weights, min_score=0.25),
-    )
+    theirs = ultralytics.YOLO(weights, task="detect")
+    ours = create_detector(weights=weights, min_score=0.25)
     for image, found in zip(street, ours.batch(street), strict=True):
         boxes = theirs(image, verbose=False)[0].boxes
         overlaps = iou_matrix(boxes.xyxy.double().numpy(), found.xyxy)
         assert len(found) == len(boxes) > 3 and overlaps.max(axis=1).min() > 0.95
         assert found.class_ids[overlaps.argmax(axis=1)].tolist() == boxes.cls.tolist()
+
+
+def test_frames_side_by_side_give_the_same_boxes(data, extra, street, monkeypatch):
+    extra("onnxruntime")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # as importing Ultralytics leaves it
+    monkeypatch.setenv("TRACKKIT_CORES", "3")
+    detect = create_detector("yolox", data / "models" / "yolox_nano.onnx", classes="person")
+    narrow, threads = detect.side_by_side()
+    assert threads == 3
+    for image, found in zip(street, spread(narrow, street, threads), strict=True):
+        assert len(found) > 2 and found.xyxy == pytest.approx(detect(image).xyxy, abs=0.01)
+    monkeypatch.setenv("TRACKKIT_CORES", "all")
+    with pytest.raises(InputError, match="TRACKKIT_CORES must be a whole number"):
+        create_detector("yolox", data / "models" / "yolox_nano.onnx")
 
 
 def test_an_untrained_ultralytics_file(ultralytics, extra, tmp_path):

@@ -98,10 +98,8 @@ def test_embeddings_that_tell_nothing_do_no_harm():
     random, blind, sighted = np.random.default_rng(0), create_tracker(), create_tracker()
     for rows in crowd(60, frames=150).detections:
         uniforms = 1 + random.normal(0, 0.2, (len(rows), 16))
-        ours, theirs = (
-            sighted.update(Detections(rows[:, :4], rows[:, 4], None, uniforms)),
-            blind.update(rows),
-        )
+        ours = sighted.update(Detections(rows[:, :4], rows[:, 4], None, uniforms))
+        theirs = blind.update(rows)
     assert np.mean(ours.detection_ids == theirs.detection_ids) > 0.95
 
 

@@ -99,10 +99,8 @@ def test_dask_gives_the_serial_files_when_a_worker_is_killed(extra, cli, clips, 
 
         start("scheduler", "--port", "0")
         until(lambda: (tmp_path / "s.json").exists() and (tmp_path / "s.json").stat().st_size)
-        address, doomed = (
-            json.loads((tmp_path / "s.json").read_text())["address"],
-            start("worker", "--no-nanny", "--nthreads", "1"),
-        )
+        address = json.loads((tmp_path / "s.json").read_text())["address"]
+        doomed = start("worker", "--no-nanny", "--nthreads", "1")
         with executor_for(scheduler=address) as cluster, ThreadPoolExecutor(1) as waiter:
             run = waiter.submit(
                 trackkit.track_many, clips, "dask", detector="motion", executor=cluster

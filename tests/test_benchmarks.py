@@ -6,6 +6,7 @@ import pytest
 from conftest import ROOT
 from entrants import entrant
 from suites import SUITES
+from test_docs import blocks
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +43,15 @@ def test_the_official_layout_counts_each_video_once(data, tmp_path):
 @pytest.mark.parametrize("script", ["mot20.py", "pets09.py"])
 def test_the_other_scripts_run(data, script):
     assert run(script, data, "--trackers", "sort").count("| sort |") >= 2
+
+
+def test_a_users_own_cost_gets_its_ablation_table(data, tmp_path):
+    page = blocks(ROOT / "docs" / "composing.md", "python")
+    (tmp_path / "mine.py").write_text("\n".join(page))
+    table = run("mot17.py", data, "--suites", "mot17-5fps", "--trackers", tmp_path / "mine.py")
+    hotas = [float(row.split("|")[3]) for row in table.splitlines()[2:]]
+    assert len(set(hotas)) == 3
+    assert hotas[0] == round(entrant("adaptive").score(SUITES["mot17-5fps"].load(data))["HOTA"], 2)
 
 
 def test_the_speed_script_times_a_peer_and_plots(extra, tmp_path):

@@ -101,10 +101,8 @@ def test_a_restored_counter_carries_on(seed, stop):
 
 def test_on_the_ground_in_is_still_from_left_to_right():
     camera = Camera.from_angles(fov=60, tilt=40, height=4, image_size=(640, 480))
-    tracker, counter = (
-        trackkit.create_tracker(camera=camera),
-        Counter({"it": Line([[0, 0], [0, 9]], ground=True)}),
-    )
+    tracker = trackkit.create_tracker(camera=camera)
+    counter = Counter({"it": Line([[0, 0], [0, 9]], ground=True)})
     for x, y in camera.to_image([[0.05 * k - 1, 5] for k in range(40)]):
         counter.update(tracker.update([[x - 15, y - 80, x + 15, y, 0.9]]))
     assert (counter.count("it").ins, counter.count("it").outs) == (1, 0)

@@ -123,22 +123,20 @@ READERS = [
 def test_cut_and_garbled_files(tmp_path, name, read):
     samples(tmp_path)
     path, random, accepted = tmp_path / name, np.random.default_rng(0), 0
-    clean, words = (
-        path.read_bytes(),
-        [
-            b"nan",
-            b"-inf",
-            b"1e12",
-            b"1000000000000",
-            b"1e400",
-            b"-1",
-            b'"',
-            b"\xff",
-            b"\n",
-            b"[]",
-            b"",
-        ],
-    )
+    clean = path.read_bytes()
+    words = [
+        b"nan",
+        b"-inf",
+        b"1e12",
+        b"1000000000000",
+        b"1e400",
+        b"-1",
+        b'"',
+        b"\xff",
+        b"\n",
+        b"[]",
+        b"",
+    ]
     read(path)
     for k in range(300):
         at = random.integers(len(clean))

@@ -105,10 +105,8 @@ def test_footprints_tell_depths_apart_where_image_boxes_cannot():
     def follows(name):
         tracker = create_tracker(name, camera=street(tilt=10))
         ids_over(tracker, [[box(900, 400, width=120, height=300)]] * 10)
-        same_feet, same_head = (
-            box(900, 490, width=120, height=210),
-            box(900, 400, width=120, height=230),
-        )
+        same_feet = box(900, 490, width=120, height=210)
+        same_head = box(900, 400, width=120, height=230)
         return tracker.update([same_head, same_feet]).detection_index.tolist()
 
     assert (follows("bytetrack"), follows("rlm")) == ([0], [1])

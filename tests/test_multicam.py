@@ -55,10 +55,8 @@ def test_two_boxes_of_one_camera_never_share_an_id():
 
 def test_the_order_and_names_of_the_cameras_do_not_matter():
     renamed = dict(zip(reversed(RING), "zyxw", strict=True))
-    ours, theirs = (
-        MultiCameraTracker(RING, 10),
-        MultiCameraTracker({v: RING[k] for k, v in renamed.items()}, 10),
-    )
+    ours = MultiCameraTracker(RING, 10)
+    theirs = MultiCameraTracker({v: RING[k] for k, v in renamed.items()}, 10)
     for _, views in crowd(40):
         a, b = ours.update(views), theirs.update({v: views[k] for k, v in renamed.items()})
         assert (a.ids.tolist(), a.xy.tolist()) == (b.ids.tolist(), b.xy.tolist())
@@ -295,10 +293,8 @@ def test_the_auxiliary_line_hands_over_without_a_jump():
 def test_a_shifted_calibration_is_named():
     shift = np.eye(4)
     shift[0, 3] = 1.2
-    good, bad = (
-        Agreement(RING),
-        Agreement(RING | {C: RING[C].replace(projection=RING[C].projection @ shift)}),
-    )
+    good = Agreement(RING)
+    bad = Agreement(RING | {C: RING[C].replace(projection=RING[C].projection @ shift)})
     for _, views in crowd(40):
         good.add(views), bad.add(views)
     assert (good.suspects(), bad.suspects()) == ([], [C]) and max(good.medians().values()) < 0.3

@@ -227,11 +227,9 @@ def test_a_zoomed_image_and_its_grid_move_together(torch):
     from trackkit.mvtrack.objective import _moved
 
     images = torch.stack(torch.meshgrid(*[torch.arange(64.0)] * 2, indexing="ij"))[None, None]
-    zoom, shift, place = (
-        torch.tensor([[-0.9, 0.9]]),
-        torch.tensor([[0.97, 0.02]]),
-        torch.tensor([[[[0.3, 0.6]]]]),
-    )
+    zoom = torch.tensor([[-0.9, 0.9]])
+    shift = torch.tensor([[0.97, 0.02]])
+    place = torch.tensor([[[[0.3, 0.6]]]])
     torch.testing.assert_close(
         sample(_moved(images, zoom, shift)[0], place * zoom + shift), sample(images[0], place)
     )
@@ -262,10 +260,8 @@ def test_a_rig_out_of_step_a_damaged_file_and_a_camera_without_heights(
     cli, mvtrack, site, trained, tmp_path
 ):
     copy = shutil.copytree(site, tmp_path / "site")
-    text, track = (
-        (copy / "rig.toml").read_text(),
-        ("mvtrack", "track", copy / "rig.toml", "--out", tmp_path / "g.csv", "--model"),
-    )
+    text = (copy / "rig.toml").read_text()
+    track = ("mvtrack", "track", copy / "rig.toml", "--out", tmp_path / "g.csv", "--model")
     (copy / "rig.toml").write_text(text + "fps = 1.5\n")
     assert "no frame from camera3" in cli(*track, site / "model")[2]
     (copy / "cut").write_bytes((site / "model" / "model.safetensors").read_bytes()[:9999])

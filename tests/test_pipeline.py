@@ -223,10 +223,8 @@ def test_a_refined_stride_fills_every_frame(tmp_path, video):
 
 
 def test_saved_detections_give_the_same_tracks(tmp_path, video):
-    random, (first, second, saved) = (
-        np.random.default_rng(0),
-        (tmp_path / f"{k}.csv" for k in "abd"),
-    )
+    random = np.random.default_rng(0)
+    first, second, saved = (tmp_path / f"{k}.csv" for k in "abd")
     trackkit.track(
         video,
         detector=lambda _: [box(random.normal()), box(99, label=7)],
@@ -248,10 +246,8 @@ def test_rows_stream_to_standard_output(cli, video):
 
 def test_a_phone_video_is_turned_upright(tmp_path):
     with av.open(str(tmp_path / "phone.mp4"), "w") as container:
-        stream, image = (
-            container.add_stream("libx264", 10, width=64, height=32),
-            np.zeros((32, 64, 3), np.uint8),
-        )
+        stream = container.add_stream("libx264", 10, width=64, height=32)
+        image = np.zeros((32, 64, 3), np.uint8)
         stream.set_display_rotation(-90)  # shown a quarter turn clockwise
         image[:16, :16] = 255
         container.mux(

@@ -124,10 +124,8 @@ def test_ground_scores_agree_with_motmetrics(extra):
         gaps = np.linalg.norm(real[:, None, 2:] - found[:, 2:], axis=-1)
         events.update(real[:, 1], found[:, 1], np.where(gaps > 1, np.nan, gaps))
     theirs = motmetrics.metrics.create().compute(events, ["mota", "idf1", "motp"]).iloc[0]
-    ours, errors = (
-        score_paths(Paths.from_rows(truth), Paths.from_rows(results)),
-        events.mot_events.query("Type in ['MATCH', 'SWITCH']").D,
-    )
+    ours = score_paths(Paths.from_rows(truth), Paths.from_rows(results))
+    errors = events.mot_events.query("Type in ['MATCH', 'SWITCH']").D
     assert [ours["MOTA"] / 100, ours["IDF1"] / 100, ours["MOTP"]] == pytest.approx(
         [theirs.mota, theirs.idf1, theirs.motp]
     )

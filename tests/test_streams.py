@@ -144,10 +144,8 @@ def test_a_stream_that_stays_away_ends_the_run_and_keeps_the_rows(tmp_path):
 def test_refusals_and_silence_hide_the_password(cli, monkeypatch):
     monkeypatch.setattr(live, "TIMEOUT", 0.3)
     with serving() as server, socket.create_server(("127.0.0.1", 0)) as silent:
-        wrong, quiet = (
-            server.url.replace("me:", "you:"),
-            f"rtsp://me:{PASSWORD}@127.0.0.1:{silent.getsockname()[1]}/1",
-        )
+        wrong = server.url.replace("me:", "you:")
+        quiet = f"rtsp://me:{PASSWORD}@127.0.0.1:{silent.getsockname()[1]}/1"
         for url in (wrong, quiet):
             status, _, said = cli("track", url, "--detector", "motion")
             assert status == 1 and "Cannot open" in said and PASSWORD not in said

@@ -147,11 +147,9 @@ def _mahalanobis(step: Record, track: Floats, detection: Floats) -> float:
 @inline
 def _footprints(step: Record, track: Floats, detection: Floats) -> float:
     crowding = detection[step.density] if step.density else 0.0
-    width, state, sight = (
-        step.value / (1.0 + crowding),
-        track[step.column :],
-        detection[step.sight :],
-    )
+    width = step.value / (1.0 + crowding)
+    state = track[step.column :]
+    sight = detection[step.sight :]
     overlap = footprint_overlap(track, state, detection, sight, width, step.weight)
     if isnan(overlap):
         overlap = iou(box_at(track, c.X1), box_at(detection, c.X1))
@@ -161,10 +159,8 @@ def _footprints(step: Record, track: Floats, detection: Floats) -> float:
 @inline
 def _likelihood(step: Record, track: Floats, detection: Floats) -> float:
     old, new = box_at(track, c.X1), box_at(detection, c.X1)
-    moved, grown = (
-        shift(centre_of(new), centre_of(old), -1.0),
-        shift(size_of(new), size_of(old), -1.0),
-    )
+    moved = shift(centre_of(new), centre_of(old), -1.0)
+    grown = shift(size_of(new), size_of(old), -1.0)
     width, height = size_of(old)
     usual = planar.innovation_covariance(track[step.column :], 1.0, planar.ZERO)
     x, y = max(abs(moved[0]) - SLACK * width, 0.0), max(abs(moved[1]) - SLACK * height, 0.0)

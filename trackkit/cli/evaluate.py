@@ -39,10 +39,8 @@ def command(
     span = options.frame_range(frames)
     scores: Any
     if gate is not None or is_on_ground(ground_truth, results):
-        scores, show = (
-            evaluate_ground(ground_truth, results, gate=gate, frames=span),
-            print_ground_scores,
-        )
+        scores = evaluate_ground(ground_truth, results, gate=gate, frames=span)
+        show = print_ground_scores
     else:
         scores = evaluate(ground_truth, results, benchmark=benchmark, frames=span, progress=True)
         show = print_scores  # type: ignore[assignment]

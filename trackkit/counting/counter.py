@@ -150,26 +150,20 @@ class Counter:
                 yield self._record(name, track, label, state, -side)
 
     def _record(self, name: str, track: int, label: int, state: Floats, side: float) -> Event:
-        time, dwell, is_zone = (
-            float(state[sides.CHANGED_AT]),
-            0.0,
-            isinstance(self.shapes[name], Zone),
-        )
+        time = float(state[sides.CHANGED_AT])
+        dwell = 0.0
+        is_zone = isinstance(self.shapes[name], Zone)
         if is_zone and side == sides.IN:
             state[sides.SINCE], self._classes[name, track] = time, label
         elif is_zone:
             dwell, label = time - float(state[sides.SINCE]), self._classes.pop((name, track))
         for key in (None, label):
             count = self._counts[name].setdefault(key, Count())
-            count.ins, count.outs = (
-                count.ins + int(side == sides.IN),
-                count.outs + int(side == sides.OUT),
-            )
+            count.ins = count.ins + int(side == sides.IN)
+            count.outs = count.outs + int(side == sides.OUT)
             count.peak = max(count.peak, count.occupancy * is_zone)
-            count.total_dwell, count.max_dwell = (
-                count.total_dwell + dwell,
-                max(count.max_dwell, dwell),
-            )
+            count.total_dwell = count.total_dwell + dwell
+            count.max_dwell = max(count.max_dwell, dwell)
         direction = "in" if side == sides.IN else "out"
         return Event(time, name, direction, track, label, dwell, self.count(name).occupancy)
 

@@ -21,7 +21,6 @@ class Adapter(ABC):
     """Takes BGR images and gives `Detections` in their pixels. Subclasses write `detect`."""
 
     class_names: Sequence[str] = ()
-    threads = 1  # how many calls may usefully run at once
     has_memory = False  # it must see one video's frames, in order
     _kept: list[int] | None = None
 
@@ -50,6 +49,10 @@ class Adapter(ABC):
     def fresh(self) -> Self:
         """One for a new video. An adapter that `has_memory` gives a copy that has none."""
         return self
+
+    def side_by_side(self) -> tuple[Self, int]:
+        """The detector to use on a recording, and how many threads should call it at once."""
+        return self, 1
 
     def only(self, classes: Classes) -> Self:
         """A copy that keeps just these classes, by name or number."""

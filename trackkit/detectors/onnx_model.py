@@ -3,18 +3,24 @@
 import os
 import re
 from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
 
 from trackkit.arrays import Floats, Image
+from trackkit.cores import usable_cores
 from trackkit.detections import Detections
+from trackkit.detectors.adapter import Adapter
 from trackkit.errors import InputError, import_extra, unknown_name
 from trackkit.files import PathLike
 
 PADDING_GREY = 114
+MAX_CALLS = 8  # at once; each holds a copy of the activations
+CPU = "CPUExecutionProvider"
 Placement = tuple[float, tuple[int, int]]  # an image's scale, and its left and top margins
 
 
@@ -27,33 +33,46 @@ class OnnxModel:
         default_size: tuple[int, int] = (640, 640),
         device: str | None = None,
     ) -> None:
-        runtime = import_extra("onnxruntime", extra="onnx")
+        available = import_extra("onnxruntime", extra="onnx").get_available_providers()
         if not Path(weights).is_file():
             raise InputError(f"The weights file {weights} does not exist.")
-        options = runtime.SessionOptions()
-        options.log_severity_level = 4  # its errors reach us as exceptions
-        # Spinning threads would starve the video's decoder and encoder between frames.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        cores = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
-        options.intra_op_num_threads = cores if "OMP_NUM_THREADS" in os.environ else 0
-        self.threads = min(cores, 2)  # while one image is prepared, another is in the network
-        providers = _providers(device, runtime.get_available_providers())
-        try:
-            self._session = runtime.InferenceSession(str(weights), options, providers)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise InputError(f"{weights} is not an ONNX model, or is truncated.") from error
+        self._weights, self._providers = weights, _providers(device, available)
+        self._session = self._open(usable_cores())
         image, *others = self._session.get_inputs()
         if others or len(image.shape) != 4 or image.shape[1] != 3 or "float" not in image.type:
             raise InputError(f"{weights} takes {image.shape}, not one 3 x height x width image.")
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         if exported := re.findall(r"\d+", self.metadata.get("imgsz", "")):  # for a dynamic input
             default_size = int(exported[0]), int(exported[-1])
-        self._weights, self._input = weights, image.name
+        self._input = image.name
         self._dtype = np.float16 if "16" in image.type else np.float32
         self._batch, _, self.height, self.width = (
             size if isinstance(size, int) else default
             for size, default in zip(image.shape, (0, 3, *default_size), strict=True)
         )
+
+    @cached_property
+    def side_by_side(self) -> tuple[Self, int]:
+        """The model for several threads to call at once, and how many should."""
+        cores = usable_cores()
+        calls = min(cores, MAX_CALLS)
+        if calls == 1 or self._providers != [CPU]:
+            return self, min(calls, 2)  # while one image is prepared, another is in the network
+        narrow = copy(self)  # an image for each core beats every core on one image
+        narrow._session = self._open(cores // calls)
+        return narrow, calls
+
+    def _open(self, cores: int) -> Any:
+        runtime = import_extra("onnxruntime", extra="onnx")
+        options = runtime.SessionOptions()
+        options.log_severity_level = 4  # its errors reach us as exceptions
+        options.intra_op_num_threads = 0 if cores == os.cpu_count() else cores  # 0: physical ones
+        # Threads that spin on between frames would starve the video's decoder and encoder.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            return runtime.InferenceSession(str(self._weights), options, self._providers)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise InputError(f"{self._weights} is not an ONNX model, or is truncated.") from error
 
     def __call__(self, batch: Any) -> Any:
         """The first output for N x 3 x height x width, also if the export fixed another N."""
@@ -62,9 +81,8 @@ class OnnxModel:
         if count == size:
             return self._run(batch)
         padded = np.resize(batch, (-(-count // size) * size, *batch.shape[1:]))
-        return np.concatenate([self._run(part) for part in np.split(padded, len(padded) // size)])[
-            :count
-        ]
+        parts = np.split(padded, len(padded) // size)
+        return np.concatenate([self._run(part) for part in parts])[:count]
 
     def _run(self, batch: Any) -> Any:
         try:
@@ -93,17 +111,28 @@ class OnnxModel:
         return batch, placements
 
 
+class OnnxAdapter(Adapter):
+    """A detector around one `OnnxModel`."""
+
+    _model: OnnxModel
+
+    def side_by_side(self) -> tuple[Self, int]:
+        twin = copy(self)
+        twin._model, calls = self._model.side_by_side
+        return twin, calls
+
+
 def _providers(device: str | None, available: list[str]) -> list[Any]:
-    cuda, cpu = "CUDAExecutionProvider", "CPUExecutionProvider"
+    cuda = "CUDAExecutionProvider"
     kind, _, index = (device or ("cuda" if cuda in available else "cpu")).lower().partition(":")
-    provider = {"cpu": cpu, "cuda": cuda, "mps": "CoreMLExecutionProvider"}.get(kind)
+    provider = {"cpu": CPU, "cuda": cuda, "mps": "CoreMLExecutionProvider"}.get(kind)
     if provider is None or not (index or "0").isdecimal():
         raise unknown_name("device", device, ["cpu", "cuda", "cuda:1", "mps"])
     if provider not in available:
         raise InputError(
             f"This ONNX Runtime cannot use {device}. For CUDA, replace it with onnxruntime-gpu."
         )
-    return [cpu] if provider == cpu else [(provider, {"device_id": index} if index else {}), cpu]
+    return [CPU] if provider == CPU else [(provider, {"device_id": index} if index else {}), CPU]
 
 
 def suppress_overlaps(

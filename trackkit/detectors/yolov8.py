@@ -8,14 +8,14 @@ import numpy as np
 
 from trackkit.arrays import Image
 from trackkit.detections import Detections
-from trackkit.detectors.adapter import MIN_SCORE, Adapter
+from trackkit.detectors.adapter import MIN_SCORE
 from trackkit.detectors.coco import COCO_CLASSES
-from trackkit.detectors.onnx_model import OnnxModel, suppress_overlaps
+from trackkit.detectors.onnx_model import OnnxAdapter, OnnxModel, suppress_overlaps
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 
 
-class Yolov8(Adapter):
+class Yolov8(OnnxAdapter):
     """An Ultralytics detection export, raw or end-to-end. It needs no torch."""
 
     def __init__(
@@ -26,7 +26,7 @@ class Yolov8(Adapter):
         device: str | None = None,
     ) -> None:
         self._model = model = OnnxModel(weights, device=device)
-        self._min_score, self._nms_iou, self.threads = min_score, nms_iou, model.threads
+        self._min_score, self._nms_iou = min_score, nms_iou
         blank = model(np.zeros((1, 3, model.height, model.width)))[0]
         self._is_final = blank.ndim == 2 and blank.shape[1] == 6  # corners, score and class
         if not (self._is_final or (blank.ndim == 2 and 4 < len(blank) < blank.shape[1])):

@@ -7,9 +7,9 @@ import numpy as np
 
 from trackkit.arrays import Image
 from trackkit.detections import Detections
-from trackkit.detectors.adapter import MIN_SCORE, Adapter
+from trackkit.detectors.adapter import MIN_SCORE
 from trackkit.detectors.coco import COCO_CLASSES
-from trackkit.detectors.onnx_model import PADDING_GREY, OnnxModel, suppress_overlaps
+from trackkit.detectors.onnx_model import PADDING_GREY, OnnxAdapter, OnnxModel, suppress_overlaps
 from trackkit.detectors.reid import IMAGENET_MEAN, IMAGENET_STD
 from trackkit.errors import InputError
 from trackkit.files import PathLike
@@ -17,7 +17,7 @@ from trackkit.files import PathLike
 STRIDES = (8, 16, 32)
 
 
-class Yolox(Adapter):
+class Yolox(OnnxAdapter):
     """A YOLOX export, with raw or decoded output.
 
     Args:
@@ -35,7 +35,6 @@ class Yolox(Adapter):
     ) -> None:
         self._model = model = OnnxModel(weights, device=device)
         self._min_score, self._nms_iou, self._normalized = min_score, nms_iou, normalized
-        self.threads = model.threads
         cells = [
             (x, y, s)
             for s in STRIDES

@@ -27,11 +27,9 @@ def draw_shapes(
         to_canvas = from_ground if shape.ground else from_pixels
         if counter is None or to_canvas is None:
             continue
-        points, count, is_line = (
-            np.array(shape.points),
-            counter.count(name),
-            isinstance(shape, Line),
-        )
+        points = np.array(shape.points)
+        count = counter.count(name)
+        is_line = isinstance(shape, Line)
         corners = points if is_line else np.vstack([points, points[:1]])
         outline = to_canvas(np.concatenate([np.linspace(a, b, 20) for a, b in pairwise(corners)]))
         draw_path(canvas, outline, COLOUR, weight)
@@ -43,10 +41,8 @@ def draw_shapes(
         )
         draw_label(canvas, label, tuple(shown[0].astype(int).tolist()), COLOUR, weight + 1)
         if is_line:
-            middle, (dx, dy) = (
-                points.mean(axis=0),
-                (points[1] - points[0]) * (-1 if shape.ground else 1),
-            )
+            middle = points.mean(axis=0)
+            dx, dy = (points[1] - points[0]) * (-1 if shape.ground else 1)
             tail, ahead = to_canvas(np.array([middle, middle + 0.01 * np.array([-dy, dx])]))
             head = tail + 15 * weight * (ahead - tail) / np.linalg.norm(ahead - tail)
             if np.abs(head).max() < FAR:

@@ -83,11 +83,9 @@ def read_warp(warp: Any) -> Floats:
 def _flatten(found: Detections) -> Floats:
     """Rows as `_fill` takes them."""
     rows = np.empty((len(found), _GROUND_WIDTH if found.xy is not None else c.CLASS + 1))
-    rows[:, : c.SCORE], rows[:, c.SCORE], rows[:, c.CLASS] = (
-        found.xyxy,
-        found.scores,
-        found.class_ids,
-    )
+    rows[:, : c.SCORE] = found.xyxy
+    rows[:, c.SCORE] = found.scores
+    rows[:, c.CLASS] = found.class_ids
     if found.xy is not None:
         rows[:, c.GROUND_X : _COVARIANCE] = found.xy
         covariance = found.xy_covariance

@@ -292,10 +292,8 @@ class Camera(Calibration):
 
 def looking_down(tilt: float, roll: float = 0.0) -> Floats:
     """The world-to-camera rotation of a camera that faces along y. Angles are in degrees."""
-    (sin, sin_roll), (cos, cos_roll) = (
-        np.sin(np.radians([tilt, roll])),
-        np.cos(np.radians([tilt, roll])),
-    )
+    sin, sin_roll = np.sin(np.radians([tilt, roll]))
+    cos, cos_roll = np.cos(np.radians([tilt, roll]))
     rolled = np.array([[cos_roll, -sin_roll, 0], [sin_roll, cos_roll, 0], [0, 0, 1]])
     return np.asarray(rolled @ np.array([[1, 0, 0], [0, -sin, -cos], [0, cos, -sin]]))
 

@@ -95,12 +95,10 @@ def jacobian(optics: Record, pixel: Vector, ground: Vector) -> Matrix:
 @inline
 def carried(slopes: Matrix, sigma: Vector) -> tuple[float, float, float]:
     """Independent pixel errors as a ground covariance: xx, xy, yy."""
-    a, b, c, d = (
-        slopes[0] * sigma[0],
-        slopes[1] * sigma[1],
-        slopes[2] * sigma[0],
-        slopes[3] * sigma[1],
-    )
+    a = slopes[0] * sigma[0]
+    b = slopes[1] * sigma[1]
+    c = slopes[2] * sigma[0]
+    d = slopes[3] * sigma[1]
     return a * a + b * b, a * c + b * d, c * c + d * d
 
 

@@ -84,10 +84,8 @@ class Linker:
         return np.asarray((surprise + VAGUENESS * np.log(scales / 0.1)).sum(axis=1))
 
     def _look_odds(self, tracklets: Tracklets, last: Ints, first: Ints, fps: float) -> Floats:
-        before, after = (
-            links.mean_looks(tracklets, last, fps, -1),
-            links.mean_looks(tracklets, first, fps, 1),
-        )
+        before = links.mean_looks(tracklets, last, fps, -1)
+        after = links.mean_looks(tracklets, first, fps, 1)
         if before is None or after is None:
             return np.zeros(len(last))
         odds = self._slope * (links.look_distances(before, after) - self._midpoint)
@@ -115,10 +113,8 @@ class Linker:
     def _can_travel(self, before: Floats, after: Floats, seconds: Floats) -> Any:
         if self._camera is None:
             return np.ones(len(before), bool)
-        (here, doubt), (there, more) = (
-            on_ground(self._camera, before),
-            on_ground(self._camera, after),
-        )
+        here, doubt = on_ground(self._camera, before)
+        there, more = on_ground(self._camera, after)
         return ~(
             np.linalg.norm(there - here, axis=1)
             > self._top_speed * seconds + 3 * np.hypot(doubt, more)

@@ -130,10 +130,8 @@ def fused_positions(
         np.diff(person, append=-1) == 0, np.arange(len(person)) + 1, NOBODY
     )
     clusters = np.zeros((len(xy), m.CLUSTER_WIDTH))
-    clusters[:, m.FIRST], clusters[:, m.PLACE : m.PLACE + 2] = (
-        person.searchsorted(np.arange(len(xy))),
-        np.nan,
-    )
+    clusters[:, m.FIRST] = person.searchsorted(np.arange(len(xy)))
+    clusters[:, m.PLACE : m.PLACE + 2] = np.nan
     clusters[:, m.VIEWS] = np.bincount(person, minlength=len(xy))
     np.add.at(clusters[:, m.MEASURED : m.MEASURED + 5], person, told)
     fuse(clusters, sightings, auxiliary_lines(cameras), METHODS.index(method))

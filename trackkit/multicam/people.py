@@ -83,9 +83,7 @@ class People:
             for name, ids in online.detection_ids.items()
         }
         known.update(zip(self.ids[ours].tolist(), online.class_ids[theirs].tolist(), strict=True))
-        scores, classes = (
-            self.scores.copy(),
-            np.array([known.get(k, 0) for k in self.ids.tolist()], np.int64),
-        )
+        scores = self.scores.copy()
+        classes = np.array([known.get(k, 0) for k in self.ids.tolist()], np.int64)
         scores[ours] = online.scores[theirs]
         return replace(self, scores=scores, class_ids=classes, detection_ids=detection_ids)

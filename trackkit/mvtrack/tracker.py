@@ -160,10 +160,8 @@ class MultiViewTracker:
             return None if timestamp is None else float(timestamp)
         for name in set(self.scene.names) - timestamp.keys():
             raise InputError(f"The view {name!r} has no timestamp.")
-        first, last = (
-            min(timestamp, key=timestamp.__getitem__),
-            max(timestamp, key=timestamp.__getitem__),
-        )
+        first = min(timestamp, key=timestamp.__getitem__)
+        last = max(timestamp, key=timestamp.__getitem__)
         if (skew := timestamp[last] - timestamp[first]) > max(MAX_SKEW * self.scene.step, 0.05):
             raise InputError(
                 f"The views are not synchronized: {first!r} is {skew:.3f} s behind {last!r}."

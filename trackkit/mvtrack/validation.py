@@ -20,20 +20,16 @@ def validate(network: Network, frames: Sequence[Labelled], gate: float = 1.0) ->
         results.append((frame.number, tracker.follow(frame.images(), frame.time)))
         if frame is before:
             continue
-        (ids, then, now), dt = (
-            np.intersect1d(before.ids, frame.ids, return_indices=True),
-            frame.time - before.time,
-        )
+        ids, then, now = np.intersect1d(before.ids, frame.ids, return_indices=True)
+        dt = frame.time - before.time
         moved = frame.xy[now] - before.xy[then]
         steady = np.reshape([velocities.get(k, (0, 0)) for k in ids.tolist()], (-1, 2)) * dt
         guesses = np.stack([tracker.offsets(before.xy[then], dt), 0 * moved, steady], axis=1)
         errors.append(np.linalg.norm(guesses - moved[:, None], axis=-1))
         velocities = dict(zip(ids.tolist(), moved / dt, strict=True))
     truth = Paths.from_people((frame.number, frame) for frame in frames)
-    scores, means = (
-        score_paths(truth, Paths.from_people(results), gate),
-        np.concatenate(errors).mean(axis=0),
-    )
+    scores = score_paths(truth, Paths.from_people(results), gate)
+    means = np.concatenate(errors).mean(axis=0)
     names = ("offset_error", "zero_motion_error", "constant_velocity_error")
     return {name: scores[name] for name in ("MOTA", "IDF1")} | dict(
         zip(names, means.tolist(), strict=True)

@@ -50,10 +50,8 @@ def film_site(
 ) -> None:
     """Write each camera's video, detections and calibration, with rig.toml and truth.csv."""
     views, detect = courtyard.ring(cameras, side, size), courtyard.SimulatedDetector(seed=seed)
-    walk, floors = (
-        list(islice(courtyard.strolls(people, side, fps, seed), frames)),
-        courtyard.floors(views),
-    )
+    walk = list(islice(courtyard.strolls(people, side, fps, seed), frames))
+    floors = courtyard.floors(views)
     for name, camera in with_progress(views.items(), "Simulating", cameras, progress):
         camera.save(folder / f"{name}.toml")
         with (

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice, tee
 from typing import Any, NamedTuple, TypedDict, Unpack
 
@@ -21,7 +22,7 @@ from trackkit.io.live import PATIENCE
 from trackkit.io.motchallenge import read_detections, read_warps
 from trackkit.io.sources import Source, open_source
 from trackkit.io.trajectories import Trajectories
-from trackkit.pipeline.overlap import overlapped, prefetched
+from trackkit.pipeline.overlap import prefetched, spread
 from trackkit.recipes import create_tracker
 from trackkit.recipes.ground import with_image_size
 from trackkit.tracks import Tracks
@@ -79,11 +80,9 @@ class Job:
         self.source = (
             Source() if source is None else open_source(source, options.get("patience", PATIENCE))
         )
-        given_fps, tracker, sequence = (
-            options.get("fps"),
-            options.get("tracker"),
-            self.source.sequence,
-        )
+        given_fps = options.get("fps")
+        tracker = options.get("tracker")
+        sequence = self.source.sequence
         self._by_timestamps = bool(self.source.live) or (
             given_fps is None and not (sequence and sequence.fps)
         )
@@ -166,31 +165,21 @@ class Job:
             )
         size = 1 if self.source.live else self._batch * min(self.stride, 8)
         groups = iter(lambda: list(islice(shots, size)), [])
-        # A user's function stays on the caller's thread, and a live frame waits for no other.
-        threads = 1 if self.source.live else self.detector.threads
-        done = (
-            overlapped(self._detect, groups, threads, threads + 1)
-            if threads > 1
-            else map(self._detect, groups)
-        )
-        return chain.from_iterable(done)
+        # A live frame waits for no other, and gets every core.
+        detector, threads = (self.detector, 1) if self.source.live else self.detector.side_by_side()
+        return chain.from_iterable(spread(partial(self._detect, detector), groups, threads))
 
-    def _detect(self, shots: list[_Shot]) -> list[_Shot]:
-        assert self.detector is not None
+    def _detect(self, detector: Adapter, shots: list[_Shot]) -> list[_Shot]:
         due: list[Any] = [shot.image for shot in shots if self._is_due(shot.number)]
-        found = iter(self.detector.batch(due))
+        found = iter(detector.batch(due))
         return [s._replace(detections=next(found)) if self._is_due(s.number) else s for s in shots]
 
     def _open_detections(self, options: JobOptions) -> PathLike | None:
-        detector, weights, path = (
-            options.get("detector"),
-            options.get("weights"),
-            options.get("detections"),
-        )
-        classes, wants_detector = (
-            options.get("classes"),
-            detector is not None or weights is not None,
-        )
+        detector = options.get("detector")
+        weights = options.get("weights")
+        path = options.get("detections")
+        classes = options.get("classes")
+        wants_detector = detector is not None or weights is not None
         if path is not None and (wants_detector or self.source.live):
             raise InputError("--detections cannot go with a detector or a live source.")
         if path is None and not wants_detector and self.source.sequence:

@@ -29,6 +29,11 @@ def overlapped(
         pool.shutdown(cancel_futures=True)
 
 
+def spread(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map` on so many threads. One thread is the caller's, which a user's function may need."""
+    return overlapped(work, items, threads, 2 * threads) if threads > 1 else map(work, items)
+
+
 def prefetched(items: Iterable[Item]) -> Iterator[Item]:
     """The items, made a few ahead on another thread."""
     source = iter(items)

@@ -29,7 +29,7 @@ from trackkit.multicam.refining import refine_paths
 from trackkit.multicam.rig import Rig
 from trackkit.multicam.tracker import MultiCameraTracker
 from trackkit.pipeline.feeds import Feeds, Moment
-from trackkit.pipeline.overlap import in_background
+from trackkit.pipeline.overlap import in_background, spread
 from trackkit.pipeline.stopping import Stop
 from trackkit.pipeline.tally import Tally
 from trackkit.progress import with_progress
@@ -73,7 +73,7 @@ class SiteJob:
         if given.get("detector", stored.get("detector")) != stored.get("detector"):
             stored.pop("weights", None)  # they were for the rig's own detector
         chosen = stored | given
-        self._detectors = self._open_detectors(device, **chosen)
+        self._detectors, self._threads = self._open_detectors(device, **chosen)
         self._keep_recorded(chosen.get("classes"))
         self.inputs = [*self.feeds.files, chosen.get("weights")]
         allowed = [k for k in Rig.model_fields if k not in ("names", "cameras", "area")]
@@ -86,8 +86,7 @@ class SiteJob:
 
     def __iter__(self) -> Iterator[TrackedStep]:
         measured = -np.inf
-        for moment in self.feeds:
-            found = {name: self._detect(name, *shot[1:]) for name, shot in moment.shots.items()}
+        for moment, found in spread(self._detect_all, self.feeds, self._threads):
             images = {name: shot.image for name, shot in moment.shots.items()}
             times = {name: shot.time for name, shot in moment.shots.items()}
             people = self.tracker.update(found, times, images)
@@ -95,6 +94,9 @@ class SiteJob:
                 self.agreement.add(found)
                 measured = moment.time
             yield TrackedStep(moment.number, moment.time, images, found, people)
+
+    def _detect_all(self, moment: Moment) -> tuple[Moment, dict[str, Detections]]:
+        return moment, {name: self._detect(name, *shot[1:]) for name, shot in moment.shots.items()}
 
     def _detect(self, name: str, image: Image | None, recorded: Any) -> Detections:
         if recorded is not None or image is None:
@@ -108,13 +110,15 @@ class SiteJob:
 
     def _open_detectors(
         self, device: str | None, detector: Any = None, weights: Any = None, classes: Any = None
-    ) -> dict[str, Adapter]:
+    ) -> tuple[dict[str, Adapter], int]:
+        """One for each camera that needs it, and how many steps can be detected at once."""
         names = [name for name, feed in self.feeds.feeds.items() if feed.recorded is None]
         if not names:
-            return {}
+            return {}, 1
         shared = create_detector(detector, weights, device)
         shared = shared.only(classes or ["person"] * ("person" in shared.class_names))
-        return {name: shared.fresh() for name in names}
+        shared, threads = (shared, 1) if self.feeds.is_live else shared.side_by_side()
+        return {name: shared.fresh() for name in names}, threads
 
 
 def iter_site(rig: PathLike | Site, **options: Any) -> Iterator[TrackedStep]:

@@ -82,10 +82,8 @@ class Tally:
         rows = []
         for name, shape in self.counter.shapes.items() if self.counter else ():
             assert self.counter is not None
-            classes, kind = (
-                self.counter.classes(name),
-                "zone" if isinstance(shape, Zone) else "line",
-            )
+            classes = self.counter.classes(name)
+            kind = "zone" if isinstance(shape, Zone) else "line"
             for label in [None, *classes] if len(classes) > 1 else [None]:
                 c = self.counter.count(name, label)
                 cells = c.ins, c.outs, c.occupancy, c.peak, c.mean_dwell, c.max_dwell

@@ -125,10 +125,8 @@ def _split(clips: list[Clip], hold_out: float, seed: int) -> tuple[list[Clip], l
         test = [clip for k in sorted(held) for clip in groups[k]]
     else:
         cut = round((1 - hold_out) * len(clips[0].frames)) if clips else 0
-        train, test = (
-            [_part(c, slice(cut)) for c in clips],
-            [_part(c, slice(cut, None)) for c in clips],
-        )
+        train = [_part(c, slice(cut)) for c in clips]
+        test = [_part(c, slice(cut, None)) for c in clips]
     if not all(any(c.rules.scored(c.truth).any() for c in side) for side in (train, test)):
         raise InputError("There are too few labelled boxes to hold some out.")
     return train, test

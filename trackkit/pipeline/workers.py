@@ -15,6 +15,7 @@ from concurrent.futures import (
 from contextlib import contextmanager
 from typing import Any
 
+from trackkit.cores import VARIABLE, usable_cores
 from trackkit.errors import InputError, import_extra
 
 CONNECT_SECONDS = 10
@@ -25,7 +26,7 @@ class Processes(ThreadPoolExecutor):
 
     def __init__(self, workers: int) -> None:
         super().__init__(workers)
-        self._threads_each = str(max(1, (os.cpu_count() or 1) // workers))
+        self._threads_each = str(max(1, usable_cores() // workers))
         self._context = multiprocessing.get_context("spawn")
         self.abandoned = self._context.Event()  # set it to end the jobs that are under way
         self._idle: list[ProcessPoolExecutor] = []
@@ -57,7 +58,8 @@ def _start(threads: str, abandoned: Any) -> None:
             parent.join(0.2)
         os._exit(1)
 
-    os.environ.setdefault("OMP_NUM_THREADS", threads)
+    os.environ[VARIABLE] = threads
+    os.environ.setdefault("OMP_NUM_THREADS", threads)  # for torch
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     parent = multiprocessing.parent_process()
     threading.Thread(target=watch, daemon=True).start()
@@ -67,7 +69,7 @@ def _start(threads: str, abandoned: Any) -> None:
 def executor_for(workers: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
     """The Dask cluster at `scheduler`, or else local processes: by default, one a core."""
     if scheduler is None:
-        local = Processes(workers or os.cpu_count() or 1)
+        local = Processes(workers or usable_cores())
         try:
             yield local
         except BaseException:
