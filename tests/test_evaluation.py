@@ -109,3 +109,9 @@ def test_perfect_empty_and_foreign_results(tmp_path):
     results.write_text("41,1,0,0,10,10\n")
     with pytest.raises(InputError, match="has 40 frames"):
         trackkit.evaluate(truth, results)
+
+
+def test_too_many_ids_are_refused_before_the_memory_is_taken(tmp_path):
+    (tmp_path / "t.txt").write_text("".join(f"{k},{k},0,0,40,100,1\n" for k in range(1, 7001)))
+    with pytest.raises(InputError, match="7,000 true IDs against 7,000"):
+        trackkit.evaluate(tmp_path / "t.txt", tmp_path / "t.txt")

@@ -247,10 +247,8 @@ class Resemblance(Cost):
         return -self.reward
 
     def needs(self) -> Iterator[Component]:
-        yield from (
-            AppearanceTrust(),
-            Appearance(momentum=0.94),
-        )  # in this order: compare, then remember
+        yield AppearanceTrust()  # first: compare, then remember
+        yield Appearance(momentum=0.94)
 
 
 def _gallery(context: Context) -> dict[str, int]:

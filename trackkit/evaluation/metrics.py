@@ -5,14 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from trackeval.metrics import CLEAR, HOTA, Identity
+from trackeval.metrics import CLEAR, HOTA
 
 from trackkit.arrays import Floats, Ints
+from trackkit.errors import InputError
 from trackkit.evaluation.rules import Rules
 from trackkit.geometry.overlap import iou_matrix
 from trackkit.io.trajectories import Trajectories
 
 MIN_IOU = 0.5
+MAX_ID_PAIRS = 40_000_000  # TrackEval's HOTA holds 200 bytes for each
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,11 @@ def score_similarities(
 ) -> Scores:
     people, real = np.unique(truth_ids, return_inverse=True)
     tracks, found = np.unique(result_ids, return_inverse=True)
+    if len(people) * len(tracks) > MAX_ID_PAIRS:
+        raise InputError(
+            f"{len(people):,} true IDs against {len(tracks):,} found ones is past the limit of "
+            f"{MAX_ID_PAIRS:,} pairs. Score a part at a time."
+        )
     data = {
         "num_timesteps": len(frames),
         "num_gt_ids": len(people),
@@ -105,11 +112,21 @@ def score_similarities(
         mostly_tracked=int(clear["MT"]),
         mostly_lost=int(clear["ML"]),
         overlap=float(clear["MOTP_sum"]),
-        identity_matches=int(Identity(settings).eval_sequence(data)["IDTP"]),
+        identity_matches=_identity_matches(data),
         hota_matches=hota["HOTA_TP"],
         association=hota["HOTA_TP"] * hota["AssA"],
         localisation=hota["HOTA_TP"] * hota["LocA"],
     )
+
+
+def _identity_matches(data: dict[str, Any]) -> int:
+    """IDTP. TrackEval's pads its matrix, which takes minutes with thousands of IDs."""
+    shared = np.zeros((data["num_gt_ids"], data["num_tracker_ids"]))
+    frames = zip(data["gt_ids"], data["tracker_ids"], data["similarity_scores"], strict=True)
+    for real, found, similarity in frames:
+        i, j = np.nonzero(similarity >= MIN_IOU)
+        shared[real[i], found[j]] += 1
+    return int(shared[linear_sum_assignment(shared, maximize=True)].sum())
 
 
 def _ratio(part: Any, whole: Any) -> Any:
