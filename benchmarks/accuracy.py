@@ -99,7 +99,12 @@ def main(suites: list[str], description: str) -> None:
                 print_summary(suite, results)
                 continue
             for name, scores in results.items():
-                print_row(suite, name, *(scores[metric] for metric in METRICS), scores["IDSW"])
+                print_row(
+                    suite,
+                    name.partition(".py, ")[2] or name,
+                    *(scores[metric] for metric in METRICS),
+                    scores["IDSW"],
+                )
 
 
 if __name__ == "__main__":

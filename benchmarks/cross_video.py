@@ -59,9 +59,8 @@ def matching_accuracy(ours: dict, theirs: dict) -> list[float]:
         for person in ours[frame].keys() & theirs[frame].keys():
             target = ours[frame][person]
             alike = np.array([[target.look @ each.look for each in candidates]])
-            alike[alike == 0] = (
-                np.mean(alike[alike != 0]) if alike.any() else 1
-            )  # too hidden to have a signature
+            hidden = alike == 0  # these have no signature
+            alike[hidden] = 1 if hidden.all() else alike[~hidden].mean()
             near = constraint([target.xy], [each.xy for each in candidates])
             right.append([ids[scores.argmax()] == person for scores in (alike, near, alike * near)])
     return list(100 * np.mean(right, axis=0))

@@ -109,6 +109,7 @@ def available(data: Path, names: list[str]) -> Iterator[tuple[str, list[Clip]]]:
             print(f"Leaving out {name}: {error}", file=sys.stderr)
             continue
         found = True
+        print(f"{name}: {', '.join(clip.name for clip in clips)}", file=sys.stderr)
         yield name, clips
     if not found:
         raise SystemExit(f"Nothing to run in {data}.")

@@ -3,10 +3,14 @@ import subprocess
 import sys
 
 import pytest
+import video
 from conftest import ROOT
 from entrants import entrant
 from suites import SUITES
 from test_docs import blocks
+
+import trackkit
+from trackkit.counting import Counter
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +84,14 @@ def test_adaptive_holds_its_scores(data, suite, hota):
 
 def test_the_ablation_has_a_row_for_each_part(data):
     assert run("ablation.py", data, "--suites", "mot17-5fps").count("\n| ") == 14
+
+
+def test_pets_from_pixels_holds_its_scores_and_counts(data, extra, tmp_path):
+    """With some slack, since an int8 network's boxes depend on the processor."""
+    extra("onnxruntime")
+    pets, out, counter = data / video.PETS, tmp_path / "t.txt", Counter(video.LINES)
+    detector = {"weights": data / video.MODELS["yolov8"], "classes": "person"}
+    trackkit.track(pets / "video.avi", fps=7, refine=True, out=out, zones=counter, **detector)
+    scores, true = trackkit.evaluate(pets, out), video.true_crossings(data)
+    assert scores["MOTA"] >= 85 and scores["IDF1"] >= 85
+    assert abs(video.crossings(counter) - true).sum() <= 0.08 * true.sum()

@@ -67,7 +67,9 @@ def test_wrong_weights(model, tmp_path):
 
 def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(ImportError, match="pip install onnxruntime"):
+    with pytest.raises(
+        ImportError, match=r'onnx extra: run `pip install "onnxruntime>=.*" "pooch>='
+    ):
         Yolox("any.onnx")
 
 

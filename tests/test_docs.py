@@ -1,6 +1,8 @@
 """Each page's Python examples run in order, and its links lead somewhere."""
 
 import re
+import subprocess
+import sys
 
 import pytest
 from conftest import ROOT
@@ -33,3 +35,11 @@ def test_links(page):
 
 def test_ci_runs_the_readmes_test_command():
     assert blocks(ROOT / "README.md", "sh")[1] in (ROOT / ".ci" / "run").read_text()
+
+
+def test_each_dotted_name_works_straight_after_the_import():
+    text = "".join(page.read_text() for page in PAGES if page.name != "api.md")
+    names = sorted(set(re.findall(r"`(trackkit(?:\.\w+)+)", text)))
+    assert len(names) > 15
+    program = f"import trackkit; {'; '.join(names)}; assert 'io' not in trackkit.__all__"
+    subprocess.run([sys.executable, "-c", program], check=True)

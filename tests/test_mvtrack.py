@@ -25,7 +25,7 @@ TINY = {
     "frozen_stages": 0,
     "augment": False,
 }
-BRIEF = TINY | {"epochs": 2, "frames": range(1, 13), "validation": 0.25, "precision": "no"}
+BRIEF = TINY | {"epochs": 2, "frames": range(1, 13), "hold_out": 0.25, "precision": "no"}
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def site(tmp_path_factory):
 def trained(mvtrack, site):
     """It learns from what `track_site` found, with no labels."""
     trackkit.track_site(site / "rig.toml", out=site / "found.csv")
-    options = {"truth": site / "found.csv", "frames": range(1, 201), "validation": 0.1, "epochs": 4}
+    options = {"truth": site / "found.csv", "frames": range(1, 201), "hold_out": 0.1, "epochs": 4}
     return mvtrack.train(site / "rig.toml", site / "model", **options, **TINY)
 
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from fractions import Fraction
+from importlib.metadata import version
 
 import av
 import cv2
@@ -51,7 +52,7 @@ def test_a_video_is_tracked_and_rendered(cli, video, tmp_path):
         "--render",
         render,
     )
-    assert status == 0 and "1 tracks in 40 frames at 20 fps" in said
+    assert status == 0 and "1 tracks in 40 frames of 20 fps" in said
     centre = read_tracks(out).xyxy[-1].reshape(2, 2).mean(axis=0)  # the codec blurs the edges
     np.testing.assert_allclose(centre, [171, 125], atol=6)
     rendered = open_source(render)
@@ -234,6 +235,43 @@ def test_saved_detections_give_the_same_tracks(tmp_path, video):
     trackkit.track(video, detections=saved, out=second)
     assert first.read_text() == second.read_text()
     assert trackkit.track(video, detections=saved, classes="7").boxes == 40
+
+
+def test_saved_detections_keep_their_class_names(video, tmp_path):
+    def detect(_):
+        return [box(0), box(99, label=1), box(199, label=1)]
+
+    detect.class_names, saved = ["person", "sign,=1+1"], tmp_path / "d.csv"
+    trackkit.track(video, detector=detect, save_detections=saved)
+    first, rest = saved.read_text().split("\n", 1)
+    assert "," not in first
+    for text in (f"{first}\n{rest}", f'\ufeff"{first}";;;\r\n{rest.replace(",", ";")}'):
+        saved.write_text(text)
+        assert trackkit.track(video, detections=saved, classes="person").tracks == 1
+        assert trackkit.track(video, detections=saved, classes="1").tracks == 2
+
+
+def test_choosing_among_no_classes_is_refused(tmp_path):
+    (tmp_path / "d.txt").write_text("1,-1,0,0,40,100,0.9\n")
+    with pytest.raises(trackkit.InputError, match="no classes to choose from"):
+        trackkit.track(detections=tmp_path / "d.txt", classes="2")
+
+
+def test_the_version(cli):
+    assert cli("--version")[:2] == (0, f"trackkit {version('trackkit')}\n")
+
+
+def test_refining_a_file_with_a_camera_adds_metres(cli, tmp_path):
+    camera = trackkit.Camera.from_angles(fov=50, tilt=30, height=4, image_size=(640, 480))
+    camera.save(saved := tmp_path / "c.toml")
+    (tracks := tmp_path / "t.txt").write_text(
+        "".join(f"{k},1,300,140,40,100,1\n" for k in range(1, 40))
+    )
+    assert (
+        cli("refine", tracks, "--fps", 10, "--camera", saved, "--out", tmp_path / "o.csv")[0] == 0
+    )
+    rows = np.genfromtxt(tmp_path / "o.csv", delimiter=",", names=True)
+    assert rows["y"] == pytest.approx(4 / np.tan(np.radians(30)), abs=0.05)
 
 
 def test_rows_stream_to_standard_output(cli, video):

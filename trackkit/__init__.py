@@ -1,6 +1,12 @@
 """Fast, composable multi-object tracking by detection."""
 
+from pkgutil import iter_modules
+
 import lazy_loader
 
 # The names in __init__.pyi load on first use, so `trackkit --help` never waits for Numba.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+# Not the subpackages: a star import would hide the standard library's `io`.
+__all__ = [
+    name for name in _names if name not in {module.name for module in iter_modules(__path__)}
+]

@@ -1,3 +1,14 @@
+from . import appearance as appearance
+from . import counting as counting
+from . import detectors as detectors
+from . import drawing as drawing
+from . import evaluation as evaluation
+from . import interop as interop
+from . import io as io
+from . import linking as linking
+from . import multicam as multicam
+from . import parts as parts
+from . import recipes as recipes
 from .detections import Detections as Detections
 from .detectors import create_detector as create_detector
 from .engine.recipe import Recipe as Recipe

@@ -44,7 +44,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        from importlib.metadata import requires  # slow to import
+
+        listed = (line.partition(";") for line in requires("trackkit") or [])
+        needs = " ".join(f'"{need}"' for need, _, marker in listed if extra in marker)
         raise MissingExtraError(
-            f"This needs {module}: run `pip install {module}`, "
-            f'or `pip install ".[{extra}]"` in the trackkit checkout.'
+            f"This needs the {extra} extra: run `pip install {needs}`."
         ) from error

@@ -6,7 +6,7 @@ Commands import what they run only once they run, so that `--help` is instant.
 import signal
 import sys
 from contextlib import redirect_stderr
-from typing import Any, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -14,7 +14,6 @@ from trackkit.cli import calibrate, demo, evaluate, multicam, mvtrack, refine, t
 from trackkit.errors import InputError, MissingExtraError, without_secrets
 
 app = typer.Typer(
-    help="Multi-object tracking by detection.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -29,6 +28,23 @@ app.command("eval")(evaluate.command)
 app.command("tune")(tune.command)
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(mvtrack.app, name="mvtrack")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"trackkit {version('trackkit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Multi-object tracking by detection."""
 
 
 class _Discreet:

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from trackkit.cli import options
 from trackkit.cli.printing import announcing_compilation
+from trackkit.defaults import STATURE, TYPICAL_FOV
 from trackkit.errors import InputError
 from trackkit.files import refuse_overwriting
 
@@ -78,11 +80,13 @@ def people(
     source: Annotated[str | None, Argument(help="As for `trackkit track`.")] = None,
     *,
     out: Out,
-    fov: Fov = 45.0,
-    stature: Annotated[float, Option(help="People's mean height, in metres.")] = 1.7,
-    detector: Annotated[str | None, Option(metavar="NAME")] = None,
-    weights: Annotated[Path | None, Option(metavar="FILE")] = None,
-    detections: Annotated[Path | None, Option(metavar="FILE")] = None,
+    fov: Fov = TYPICAL_FOV,
+    stature: Annotated[float, Option(help="People's mean height, in metres.")] = STATURE,
+    detector: options.DetectorName = None,
+    weights: options.Weights = None,
+    classes: options.Classes = None,
+    device: options.Device = None,
+    detections: options.SavedDetections = None,
     size: Size = None,
 ) -> None:
     """Tilt and height, from the people in view."""
@@ -97,6 +101,8 @@ def people(
             image_size=_pair("--size", size) if size else None,
             detector=detector,
             weights=weights,
+            classes=",".join(classes or []),
+            device=device,
             detections=detections,
             progress=True,
         )

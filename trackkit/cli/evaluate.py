@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from trackkit.cli import options
 from trackkit.cli.printing import print_ground_scores, print_scores
+from trackkit.errors import InputError
 
 
 def command(
@@ -39,6 +40,8 @@ def command(
     span = options.frame_range(frames)
     scores: Any
     if gate is not None or is_on_ground(ground_truth, results):
+        if benchmark:
+            raise InputError("--benchmark is for boxes, and these are ground positions.")
         scores = evaluate_ground(ground_truth, results, gate=gate, frames=span)
         show = print_ground_scores
     else:

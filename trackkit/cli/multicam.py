@@ -3,16 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
-
 from trackkit.cli import options
-from trackkit.cli.printing import announcing_compilation, say, say_agreement, say_counts
+from trackkit.cli.printing import announcing_compilation, say_site
 
 
 def command(
-    rig: Annotated[Path, Argument(help="A rig file, or a data set's folder.")],
+    rig: options.Rig,
     *,
-    out: Annotated[Path, options.file("Ground positions: .csv, .jsonl, or - for standard output.")],
+    out: options.GroundOut,
     render: Annotated[
         Path | None, options.file("A video of the views beside a floor plan.")
     ] = None,
@@ -43,7 +41,4 @@ def command(
             device=device,
             progress=True,
         )
-    say_agreement(summary.agreement)
-    say_counts(summary.counts)
-    written = " and ".join(str(path) for path in (out, render, counts, events) if path)
-    say(f"{summary.people} IDs in {summary.steps} steps, {summary.seconds:.1f} s. Wrote {written}.")
+    say_site(summary, out, render, counts, events)

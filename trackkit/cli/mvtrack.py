@@ -3,20 +3,20 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from trackkit.cli import options
-from trackkit.cli.printing import announcing_compilation, say
+from trackkit.cli.printing import announcing_compilation, say, say_site
+from trackkit.defaults import TRAINING_HOLD_OUT, TRAINING_PRESET
 
 app = Typer(
     help="Train and run the multi-view transformer.", no_args_is_help=True, rich_markup_mode=None
 )
-Rig = Annotated[Path, Argument(help="A rig file, or a data set's folder.")]
 
 
 @app.command("train")
 def train_command(
-    rig: Rig,
+    rig: options.Rig,
     *,
     out: Annotated[
         Path,
@@ -25,14 +25,14 @@ def train_command(
     truth: Annotated[
         Path | None, options.file("Ground tracks, such as `trackkit multicam` writes.")
     ] = None,
-    preset: Annotated[str, Option(metavar="NAME", help="small, or paper.")] = "small",
+    preset: Annotated[str, Option(metavar="NAME", help="small, or paper.")] = TRAINING_PRESET,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="Such as epochs=20.")
     ] = None,
     frames: options.Frames = None,
-    validation: Annotated[
+    hold_out: Annotated[
         float, Option(help="The share of the frames, at the end, to hold out.")
-    ] = 0.1,
+    ] = TRAINING_HOLD_OUT,
     precision: Annotated[str | None, Option(metavar="NAME", help="bf16, fp16 or no.")] = None,
     device: options.Device = None,
 ) -> None:
@@ -51,7 +51,7 @@ def train_command(
         truth=truth,
         preset=preset,
         frames=options.frame_range(frames),
-        validation=validation,
+        hold_out=hold_out,
         precision=precision,
         device=device,
         report=report,
@@ -63,10 +63,10 @@ def train_command(
 
 @app.command("track")
 def track_command(
-    rig: Rig,
+    rig: options.Rig,
     *,
     model: Annotated[Path, Option(metavar="DIR|FILE", help="The trained network.")],
-    out: Annotated[Path, options.file("Ground positions: .csv, .jsonl, or - for standard output.")],
+    out: options.GroundOut,
     render: Annotated[Path | None, options.file("A video of the views beside the heatmap.")] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="match_score or birth_score.")
@@ -91,4 +91,4 @@ def track_command(
             progress=True,
             **changes,
         )
-    say(f"{summary.people} IDs in {summary.steps} steps, {summary.seconds:.1f} s. Wrote {out}.")
+    say_site(summary, out, render)

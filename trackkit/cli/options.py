@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from trackkit.errors import InputError
 
@@ -17,11 +17,19 @@ DetectorName = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="yolox (the default), yolox-mot, yolov8, fasterrcnn, a Hugging Face model such as "
-        "facebook/detr-resnet-50, or motion for a fixed camera.",
+        help="yolox, yolox-mot, yolov8, fasterrcnn, a Hugging Face model such as "
+        "facebook/detr-resnet-50, or motion for a fixed camera. By default YOLOX-S.",
     ),
 ]
-Weights = Annotated[Path | None, file("The detector's weights.")]
+Weights = Annotated[
+    Path | None, file("The detector's weights; any but Ultralytics' need --detector.")
+]
+SavedDetections = Annotated[
+    Path | None, file("Saved detections; by default a sequence's det/det.txt.")
+]
+Warps = Annotated[Path | None, file("Known camera motion, one affine a frame.")]
+Rig = Annotated[Path, Argument(help="A rig file, or a data set's folder.")]
+GroundOut = Annotated[Path, file("Ground positions: .csv, .jsonl, or - for standard output.")]
 Classes = Annotated[
     list[str] | None, Option(metavar="A,B", help="Keep only these, by name or number.")
 ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trackkit.evaluation import Evaluation, GroundScores
     from trackkit.multicam.agreement import Agreement
+    from trackkit.pipeline.site_run import SiteSummary
 
 RATIOS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
 COUNTS = ("IDSW", "FP", "FN")
@@ -17,6 +18,12 @@ MAX_PAIRS = 28
 def say(message: str) -> None:
     """A remark for people. Standard output is kept for results."""
     print(message, file=sys.stderr)
+
+
+def wrote(*paths: object) -> str:
+    """A sentence to add, naming those that are files."""
+    *others, last = [str(path) for path in paths if path and str(path) != "-"] or [""]
+    return f" Wrote {', '.join(others)}{' and ' if others else ''}{last}." if last else ""
 
 
 @contextmanager
@@ -30,7 +37,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.done:
                 self.done = True
-                say("Compiling the tracker for this machine: 10 to 20 s, the first time only.")
+                say("Compiling for this machine: up to 20 s, the first time a feature is used.")
 
         def on_end(self, _: Any) -> None:
             pass
@@ -68,7 +75,15 @@ def print_ground_scores(scores: "GroundScores") -> None:
     )
 
 
-def say_agreement(agreement: "Agreement | None") -> None:
+def say_site(summary: "SiteSummary", *paths: object) -> None:
+    _say_agreement(summary.agreement)
+    say_counts(summary.counts)
+    say(
+        f"{summary.people} IDs in {summary.steps} steps, in {summary.seconds:.1f} s.{wrote(*paths)}"
+    )
+
+
+def _say_agreement(agreement: "Agreement | None") -> None:
     if agreement is None:
         return
     worst = sorted(agreement.medians().items(), key=lambda item: -item[1])

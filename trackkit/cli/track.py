@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 from trackkit.cli import options as shared
 from trackkit.cli.options import file
-from trackkit.cli.printing import announcing_compilation, say, say_counts
+from trackkit.cli.printing import announcing_compilation, say, say_counts, wrote
+from trackkit.defaults import PATIENCE
 from trackkit.errors import InputError
 
 
@@ -34,9 +35,7 @@ def command(
     device: shared.Device = None,
     batch: Annotated[int, Option(help="Images in each call of the detector.")] = 1,
     stride: Annotated[int, Option(help="Detect on every Nth frame, and predict between.")] = 1,
-    detections: Annotated[
-        Path | None, file("Saved detections; by default a sequence's det/det.txt.")
-    ] = None,
+    detections: shared.SavedDetections = None,
     save_detections: Annotated[Path | None, file("A CSV for later runs' --detections.")] = None,
     group: Annotated[
         list[str] | None, Option(metavar="A,B", help="Classes that may continue one another.")
@@ -47,14 +46,14 @@ def command(
     ] = None,
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A tracker option, such as min_iou=0.3."),
+        Option("--set", metavar="NAME=VALUE", help="A tracker option, such as max_lost_seconds=2."),
     ] = None,
     optical_flow: Annotated[
         bool | None, Option(help="Add or remove camera-motion compensation from the images.")
     ] = None,
     reid: Annotated[Path | None, file("An ONNX ReID model, in place of colours.")] = None,
     camera: Annotated[Path | None, file("A calibration: adds metres and a top-down view.")] = None,
-    warps: Annotated[Path | None, file("Known camera motion, one affine a frame.")] = None,
+    warps: shared.Warps = None,
     fps: Annotated[float | None, Option(help="Overrides the source's frame rate.")] = None,
     refine: shared.Refine = False,
     link: Annotated[
@@ -66,7 +65,7 @@ def command(
     checkpoint: Annotated[Path | None, file("Lets the same command carry on after a kill.")] = None,
     patience: Annotated[
         float, Option(min=0, metavar="SECONDS", help="To keep trying a stream that broke off.")
-    ] = 60,
+    ] = PATIENCE,
     workers: Annotated[
         int | None, Option(min=1, help="Processes for many videos; by default one a core.")
     ] = None,
@@ -133,13 +132,10 @@ def _one(source: str | None, options: dict[str, Any]) -> None:
     with announcing_compilation():
         summary = track(source, progress=True, **options)
     say_counts(summary.counts)
-    written = [
-        str(path) for name in outputs if (path := (options | {"render": summary.video})[name])
-    ]
-    written = [path for path in written if path != "-"]
+    files = options | {"render": summary.video}
     say(
-        f"{summary.tracks} tracks in {summary.frames} frames at {summary.fps:.4g} fps, "
-        f"in {summary.seconds:.1f} s." + (f" Wrote {' and '.join(written)}." if written else "")
+        f"{summary.tracks} tracks in {summary.frames} frames of {summary.fps:.4g} fps video, "
+        f"in {summary.seconds:.1f} s.{wrote(*(files[name] for name in outputs))}"
     )
 
 

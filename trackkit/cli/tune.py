@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from trackkit.cli.printing import announcing_compilation
+from trackkit.defaults import TUNING_HOLD_OUT, TUNING_TRIALS
 from trackkit.errors import InputError
 from trackkit.files import replacing
 
@@ -21,8 +22,8 @@ def command(
     detections: Annotated[
         str, Option(metavar="NAME", help="The file in each sequence's det/ folder.")
     ] = "det.txt",
-    trials: Annotated[int, Option(help="How many settings to try.")] = 100,
-    hold_out: Annotated[float, Option(help="The share kept out of the search.")] = 0.3,
+    trials: Annotated[int, Option(help="How many settings to try.")] = TUNING_TRIALS,
+    hold_out: Annotated[float, Option(help="The share kept out of the search.")] = TUNING_HOLD_OUT,
     benchmark: Annotated[
         str | None, Option(metavar="NAME", help="Whose distractor rules apply, as in eval.")
     ] = None,

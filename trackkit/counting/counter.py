@@ -9,6 +9,7 @@ import numpy as np
 from trackkit.arrays import Floats
 from trackkit.counting import sides
 from trackkit.counting.shapes import Line, Shape, Zone, read_shapes
+from trackkit.defaults import DEFAULT_FPS
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.overlap import feet_of
@@ -54,7 +55,9 @@ class Counter:
         fps: the time step when `update` gets no timestamp.
     """
 
-    def __init__(self, shapes: Mapping[str, Shape], min_frames: int = 3, fps: float = 30.0) -> None:
+    def __init__(
+        self, shapes: Mapping[str, Shape], min_frames: int = 3, fps: float = DEFAULT_FPS
+    ) -> None:
         for name, shape in shapes.items():
             if not isinstance(shape, Line | Zone):
                 raise InputError(f"{name!r} must be a Line or a Zone.")

@@ -26,6 +26,7 @@ __all__ = [
     "Yolox",
     "class_ids_of",
     "create_detector",
+    "is_ultralytics",
 ]
 
 NAMES = ("yolox", "yolox-mot", "yolov8", "fasterrcnn", "motion")
@@ -48,6 +49,11 @@ def create_detector(
         device: "cpu", "cuda", "cuda:1" or "mps"; by default the best there is.
         classes: keep only these, by name or number.
         options: the adapter's own, such as `min_score`.
+
+    >>> import numpy as np
+    >>> detect = create_detector(lambda image: [[0, 0, 40, 100, 0.9, 2]], classes=[2])
+    >>> detect(np.zeros((240, 320, 3), np.uint8)).xyxy.tolist()
+    [[0.0, 0.0, 40.0, 100.0]]
     """
     if name is not None and not isinstance(name, str):
         if weights is not None:
@@ -80,12 +86,17 @@ def _named(name: str, weights: PathLike | None, options: dict[str, Any]) -> Adap
     return HuggingFace(name, **options)
 
 
+def is_ultralytics(weights: PathLike) -> bool:
+    """Their files alone say what they are."""
+    suffix = Path(weights).suffix.lower()
+    return suffix == ".pt" or (
+        suffix == ".onnx" and "names" in OnnxModel(weights, device="cpu").metadata
+    )
+
+
 def _kind_of(weights: PathLike | None) -> str:
     if weights is None:
         return "yolox"
-    if (
-        Path(weights).suffix.lower() == ".pt"
-        or "names" in OnnxModel(weights, device="cpu").metadata
-    ):
+    if is_ultralytics(weights):
         return "yolov8"
     raise InputError(f"Say what {weights} is: --detector yolox, yolox-mot or yolov8.")

@@ -86,5 +86,8 @@ def class_ids_of(classes: Iterable[str | int] | str, names: Sequence[str]) -> li
         elif known:
             raise unknown_name("class", wanted, known)
         else:
-            raise InputError(f"These detections have no class names, so {wanted!r} means nothing.")
+            raise InputError(
+                f"These detections have no class names, so {wanted!r} means nothing. "
+                "Give its number, or leave out --classes."
+            )
     return ids

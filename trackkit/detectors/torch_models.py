@@ -110,6 +110,7 @@ class HuggingFace(Adapter):
     """An object detection model from the Hugging Face Hub, by name, or from a folder."""
 
     def __init__(self, name: str, min_score: float = MIN_SCORE, device: str | None = None) -> None:
+        import_extra("timm", extra="huggingface")  # for the backbones of DETR and its kin
         library = import_extra("transformers", extra="huggingface")
         self._torch, self._device = import_extra("torch", extra="huggingface"), torch_device(device)
         try:

@@ -13,6 +13,7 @@ from trackkit.geometry.camera import Camera
 
 GRID, X_AXIS, Y_AXIS = (0, 230, 230), (60, 60, 255), (60, 220, 60)
 FLOOR, IN_VIEW, RULING, EDGE = (30, 30, 30), (55, 55, 55), (80, 80, 80), (170, 170, 170)
+LABEL = (235, 235, 235)
 MAX_LINES = 150
 
 
@@ -80,7 +81,7 @@ class TopDownView:
             draw_path(canvas, np.array(trail), colour, weight)
             cv2.circle(canvas, (x, y), 4 * weight, colour, cv2.FILLED, cv2.LINE_AA)
             label, at = f"{track_id}: {speed:.1f} m/s", (x + 6 * weight, y - 4 * weight)
-            cv2.putText(canvas, label, at, FONT, 0.35 * weight, colour, 1, cv2.LINE_AA)
+            cv2.putText(canvas, label, at, FONT, 0.4 * weight, LABEL, 1, cv2.LINE_AA)
         return canvas
 
     def lay_floor(self, cameras: Mapping[str, Camera], area: Any = None) -> None:
@@ -108,7 +109,9 @@ class TopDownView:
         if area is not None:
             near, far = self.to_plan(points).round().astype(int).tolist()
             cv2.rectangle(self._floor, near, far, EDGE)
-        draw_label(self._floor, f"{step:g} m grid", (0, 0), GRID, 1)
+        for axis, colour in zip(step * np.eye(2), (X_AXIS, Y_AXIS), strict=True):
+            draw_path(self._floor, self.to_plan(np.array([(0, 0), axis])), colour, 2)
+        draw_label(self._floor, f"{step:g} m grid; x red, y green", (0, 0), GRID, 1)
 
     def _glow(self, heatmap: Floats) -> Any:
         """A heatmap of the area, with rows along y, in the plan's pixels."""

@@ -14,6 +14,7 @@ from trackkit.association.matcher import Solver, matchers
 from trackkit.association.stage import Stage, locate
 from trackkit.columns import DETECTION_COLUMNS, TRACK_COLUMNS
 from trackkit.component import Component, Frame, Interlude
+from trackkit.defaults import DEFAULT_FPS
 from trackkit.detections import Detections
 from trackkit.engine import checkpoint
 from trackkit.engine.clock import Clock
@@ -30,7 +31,6 @@ from trackkit.motion.model import MotionModel
 from trackkit.table import TrackTable, extended
 from trackkit.tracks import Tracks
 
-DEFAULT_FPS = 30.0
 Step = Callable[[TrackTable, Frame], Floats | None]
 
 

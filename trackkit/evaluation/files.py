@@ -57,6 +57,9 @@ def evaluate(
             "dancetrack". By default, those that the ground truth's name or classes imply.
         frames: score only these, such as `range(302, 601)`.
         progress: show a progress bar on a terminal.
+
+    Example:
+        `evaluate("MOT17/train", "results")["HOTA"]` pools the sequences.
     """
     scores, rules = {}, {}
     jobs = _pair_files(Path(ground_truth), Path(results))

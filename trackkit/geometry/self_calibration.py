@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackkit.arrays import Floats, as_boxes
+from trackkit.defaults import STATURE, TYPICAL_FOV
 from trackkit.errors import InputError
 from trackkit.geometry.camera import Camera, looking_down
 from trackkit.geometry.lens import Lens
 
-TYPICAL_FOV = 45.0  # degrees, vertical
-STATURE = 1.7  # metres
-STATURE_SPREAD = 0.07  # of its logarithm, with the detector's error
+STATURE_SPREAD = 0.07  # of a stature's logarithm, with the detector's error
 MIN_BOXES, MAX_BOXES = 50, 5000
 MAX_TILT_ERROR, MAX_SCATTER = 4.0, 0.3
 # A video shows the same few people over and over, so its boxes count as no more than this.

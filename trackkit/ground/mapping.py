@@ -9,12 +9,13 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from trackkit import columns as c
 from trackkit.arrays import Floats, Records
 from trackkit.component import Component, Frame
+from trackkit.defaults import STATURE, TYPICAL_FOV
 from trackkit.errors import InputError
 from trackkit.geometry.boxes import box_at, size_of, warped_point
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import ImageSize
 from trackkit.geometry.mapping import carried, ground_of, jacobian, pixel_of
-from trackkit.geometry.self_calibration import MIN_BOXES, STATURE, TYPICAL_FOV, self_calibrate
+from trackkit.geometry.self_calibration import MIN_BOXES, self_calibrate
 from trackkit.jit import Direct, kernel
 from trackkit.motion import planar
 from trackkit.motion.kalman import GROUND_FILTER

@@ -15,12 +15,12 @@ import av
 import cv2
 
 from trackkit.arrays import Image
+from trackkit.defaults import PATIENCE
 from trackkit.errors import InputError
 from trackkit.io.video import upright
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "srt")
 TIMEOUT, RETRY = 10.0, 0.5  # seconds of silence that count as a break; between attempts
-PATIENCE = 60.0  # seconds of failed attempts before a stream counts as gone
 MAX_JUMP = 2.0  # seconds; a larger step in a stream's timestamps is not believed
 
 logger = logging.getLogger("trackkit")
@@ -62,9 +62,8 @@ def open_stream(url: str) -> av.container.InputContainer:
             return container
         container.close()
         cause = "it has no video"
-    raise InputError(
-        f"Cannot open {name_of(url)}: {cause}."
-    )  # with no link to FFmpeg's, which has the URL
+    # Raised out here, so that it has no link to FFmpeg's error, which holds the URL.
+    raise InputError(f"Cannot open {name_of(url)}: {cause}.")
 
 
 class LiveStream:

@@ -10,6 +10,7 @@ from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.io.numbers import NumberFile, read_numbers
 from trackkit.io.trajectories import Trajectories
+from trackkit.io.writers import CLASS_LINE
 
 MAX_FRAME = 10_000_000  # 92 hours at 30 fps
 MAX_ID = 2**53
@@ -39,6 +40,13 @@ def read_detections(path: PathLike) -> Trajectories:
             ~is_whole(classes) | (np.abs(classes) >= 2**31), "the class must be a whole number."
         )
     return _rows(file, ids=np.full(len(file.values), -1), class_ids=classes)
+
+
+def read_class_names(path: PathLike) -> list[str]:
+    """Those that a file of saved detections has in its first line, if any."""
+    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        _, found, names = file.readline().replace('"', "").partition(CLASS_LINE)
+    return names.rstrip(",;\t\n").split("|") if found else []
 
 
 def read_tracks(path: PathLike) -> Trajectories:

@@ -12,9 +12,10 @@ import cv2
 import numpy as np
 
 from trackkit.arrays import Image
+from trackkit.defaults import PATIENCE
 from trackkit.errors import InputError
 from trackkit.files import PathLike, replacing
-from trackkit.io.live import PATIENCE, LiveStream, is_live, open_stream
+from trackkit.io.live import LiveStream, is_live, open_stream
 from trackkit.io.sequence import SequenceFolder
 from trackkit.io.suffixes import IMAGE_SUFFIXES
 from trackkit.io.video import VideoReader

@@ -8,6 +8,7 @@ import numpy as np
 
 from trackkit import columns as c
 from trackkit.arrays import Floats, Ints
+from trackkit.defaults import DEFAULT_FPS
 from trackkit.detections import Detections
 from trackkit.errors import import_extra
 from trackkit.files import PathLike, replacing
@@ -35,6 +36,10 @@ class Trajectories:
     def __getitem__(self, index: Any) -> Self:
         columns = {column.name: getattr(self, column.name) for column in fields(self)}
         return type(self)(**{k: v[index] for k, v in columns.items() if v is not None})
+
+    def of(self, track: int) -> Self:
+        """One ID's boxes."""
+        return self[self.ids == track]
 
     def replace(self, **columns: Any) -> Self:
         return replace(self, **columns)
@@ -109,7 +114,7 @@ class Trajectories:
         velocity[order] = (xy[after] - xy[before]) * fps / steps[:, None]
         return xy, velocity
 
-    def save(self, path: PathLike, fps: float = 30.0, camera: Camera | None = None) -> None:
+    def save(self, path: PathLike, fps: float = DEFAULT_FPS, camera: Camera | None = None) -> None:
         """Write MOTChallenge text, .csv or .jsonl. `fps` sets the last two's time column."""
         frames = np.unique(self.frames).tolist()
         with TrackWriter(path, on_ground=camera is not None) as writer:

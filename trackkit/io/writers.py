@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -19,6 +20,7 @@ from trackkit.tracks import Tracks
 STANDARD_OUTPUT = "-"
 FORMATS = ("txt", "csv", "jsonl")
 TEXT = "s"
+CLASS_LINE = "# classes: "  # then their names, between bars
 _BOX_FIELDS = {"frame": "", "id": ""} | dict.fromkeys(("left", "top", "width", "height"), ".2f")
 _BOX_FIELDS |= {"score": ".6g", "class_id": "", "time": ".4f"}
 _GROUND_FIELDS = dict.fromkeys(("x", "y", "vx", "vy", "speed"), ".3f")
@@ -138,9 +140,14 @@ class TrackWriter(RowWriter):
 class DetectionWriter(RowWriter):
     """A CSV that `read_detections` reads back exactly, classes included."""
 
-    def __init__(self, path: PathLike, keep: int | None = None) -> None:
+    def __init__(
+        self, path: PathLike, class_names: Sequence[str] = (), keep: int | None = None
+    ) -> None:
         names = ("frame", "id", "left", "top", "width", "height", "score", "class_id")
         super().__init__(path, dict.fromkeys(names, ""), "csv", keep)
+        if class_names:  # kept to one cell, so that a spreadsheet neither splits nor runs any
+            plain = (re.sub(r'[\s,;|"]+', " ", name) for name in class_names)
+            self._header = f"{CLASS_LINE}{'|'.join(plain)}\n{self._header}"
 
     def write(self, frame: int, found: Detections) -> None:
         found = found[np.isfinite(found.xyxy).all(axis=1) & np.isfinite(found.scores)]

@@ -42,6 +42,12 @@ def refine(
         spare: detections that are in no track; they restore the frames before confirmation.
         warps: the camera's motion into each frame, if known.
         camera: rules out links that nothing on the ground is fast enough for.
+
+    >>> frames = np.r_[1:30, 35:60]
+    >>> xyxy = np.array([0.0, 0, 40, 100]) + 2 * frames[:, None]
+    >>> broken = Trajectories(frames, 1 + (frames > 30), xyxy, np.ones(54), 0 * frames)
+    >>> len(refine(broken, fps=30).of(1))
+    59
     """
     tracklets, fps = _tracklets(tracks), checked_fps(fps)
     if not len(tracklets):

@@ -1,1 +1,5 @@
 """One identity across cameras."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, ["constraint", "refining"])

@@ -9,9 +9,10 @@ import numpy as np
 from trackkit import columns as c
 from trackkit.adaptation.trust import prior_moments
 from trackkit.arrays import Floats, Image
+from trackkit.defaults import DEFAULT_FPS
 from trackkit.engine import checkpoint
 from trackkit.engine.clock import Clock
-from trackkit.engine.tracker import DEFAULT_FPS, checked_fps
+from trackkit.engine.tracker import checked_fps
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
@@ -47,6 +48,11 @@ class MultiCameraTracker:
         max_lost_seconds: how long someone unseen is looked for where they were heading.
         handover_seconds: how long they can still be known again by their looks.
         max_speed: the fastest they move, in metres a second. Raise it for runners.
+
+    >>> door = Camera.from_angles(fov=50, tilt=30, height=4, image_size=(1280, 720))
+    >>> rig = MultiCameraTracker({"door": door}, fps=4)
+    >>> rig.update({"door": [[610, 190, 670, 360, 0.9]]}).ids.tolist()
+    [1]
     """
 
     def __init__(

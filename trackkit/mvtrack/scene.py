@@ -39,7 +39,8 @@ class Scene(Part):
         for name, camera in cameras.items():
             if not camera.knows_heights:
                 raise InputError(
-                    f"Camera {name!r} knows only the ground; the network needs heights too."
+                    f"Camera {name!r} knows only the ground; the network needs heights too. "
+                    "Use `trackkit calibrate convert`, or `angles` and then `align`."
                 )
         return cls(
             names=list(cameras),

@@ -13,6 +13,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 from accelerate.utils import send_to_device
 
+from trackkit.defaults import TRAINING_HOLD_OUT, TRAINING_PRESET
 from trackkit.detectors.torch_models import torch_device
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import Interrupted, PathLike
@@ -42,9 +43,9 @@ def train(
     out: PathLike,
     *,
     truth: PathLike | Paths | None = None,
-    preset: str = "small",
+    preset: str = TRAINING_PRESET,
     frames: range | None = None,
-    validation: float = 0.1,
+    hold_out: float = TRAINING_HOLD_OUT,
     precision: str | None = None,
     device: str | None = None,
     report: Callable[[dict[str, float]], None] = lambda row: None,
@@ -59,7 +60,7 @@ def train(
         truth: a CSV of ground tracks; by default the data set's.
         preset: "small" or "paper".
         frames: use only these; by default all, or a data set's training split.
-        validation: the share of them, at the end, that is held out and scored after each epoch.
+        hold_out: the share of them, at the end, that is held out and scored after each epoch.
         precision: "bf16", "fp16" or "no"; by default bf16 where the hardware has it.
         device: "cpu" keeps it off the GPU.
         report: called with each epoch's row of the history.
@@ -71,8 +72,8 @@ def train(
     """
     if preset not in PRESETS:
         raise unknown_name("preset", preset, PRESETS)
-    if not 0 <= validation <= 0.5:
-        raise InputError(f"The validation share must be from 0 to 0.5, not {validation}.")
+    if not 0 <= hold_out <= 0.5:
+        raise InputError(f"The share to hold out must be from 0 to 0.5, not {hold_out}.")
     if Path(out).is_file():
         raise InputError(f"{out} is a file; training writes a folder.")
     accelerator = _accelerator(device, precision)
@@ -80,7 +81,7 @@ def train(
     scene, labelled = read_labelled(
         rig, truth, frames, PRESETS[preset].replace(**settings), progress
     )
-    split = len(labelled) - round(validation * len(labelled))
+    split = len(labelled) - round(hold_out * len(labelled))
     run = Run(accelerator, scene, labelled[:split], Path(out))
     with Stop() as stop:
         while len(run.history) < scene.settings.epochs:

@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 
 from trackkit.arrays import Floats, Image
+from trackkit.defaults import STATURE, TYPICAL_FOV
 from trackkit.drawing.ground import draw_grid
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera, in_metres
 from trackkit.geometry.lens import Lens
-from trackkit.geometry.self_calibration import STATURE, TYPICAL_FOV, SelfCalibration, self_calibrate
+from trackkit.geometry.self_calibration import SelfCalibration, self_calibrate
 from trackkit.ground.mapping import SURE
 from trackkit.io.cameras import read_point_pairs
 from trackkit.io.sources import first_frame, open_source
@@ -137,8 +138,8 @@ def fit_people(
 ) -> Fit[SelfCalibration]:
     """Tilt and height from the people in a source. The options are those of `trackkit.track`."""
     job = Job(source, **options)
-    if job.detector and "person" in job.class_names and not options.get("classes"):
-        job.detector = job.detector.only(["person"])
+    if "person" in job.class_names and not options.get("classes"):
+        job.keep_only(["person"])
     size = image_size or job.source.image_size()
     if size is None:
         raise InputError("Without frames or a seqinfo.ini, give the image size (--size).")

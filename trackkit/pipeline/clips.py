@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 
 from trackkit.arrays import Floats
+from trackkit.defaults import DEFAULT_FPS
 from trackkit.engine.recipe import Recipe
-from trackkit.engine.tracker import DEFAULT_FPS, Tracker
+from trackkit.engine.tracker import Tracker
 from trackkit.errors import InputError
 from trackkit.evaluation import RULES, Rules, Scores, score_sequence
 from trackkit.evaluation.rules import rules_for

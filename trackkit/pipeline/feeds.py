@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trackkit.arrays import Image
-from trackkit.engine.tracker import DEFAULT_FPS, checked_fps
+from trackkit.defaults import DEFAULT_FPS
+from trackkit.engine.tracker import checked_fps
 from trackkit.errors import InputError
 from trackkit.io.motchallenge import MAX_FRAME, read_detections
 from trackkit.io.site import Site, View

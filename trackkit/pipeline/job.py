@@ -9,20 +9,22 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 import numpy as np
 
 from trackkit.arrays import Floats, Image
+from trackkit.defaults import DEFAULT_FPS, PATIENCE
 from trackkit.detections import Detections, as_detections
 from trackkit.detectors import Adapter, Detector, class_ids_of, create_detector
+from trackkit.detectors.adapter import Classes
 from trackkit.detectors.reid import Embedder, Reid
 from trackkit.engine.recipe import Recipe
-from trackkit.engine.tracker import DEFAULT_FPS, Tracker, checked_fps
+from trackkit.engine.tracker import Tracker, checked_fps
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
-from trackkit.io.live import PATIENCE
-from trackkit.io.motchallenge import read_detections, read_warps
+from trackkit.io.motchallenge import read_class_names, read_detections, read_warps
 from trackkit.io.sources import Source, open_source
 from trackkit.io.trajectories import Trajectories
 from trackkit.pipeline.overlap import prefetched, spread
+from trackkit.pipeline.recorded import of_classes
 from trackkit.recipes import create_tracker
 from trackkit.recipes.ground import with_image_size
 from trackkit.tracks import Tracks
@@ -92,7 +94,10 @@ class Job:
         self.detector: Adapter | None = None
         self._recorded: Trajectories | None = None
         self._file = self._open_detections(options)
-        self.class_names: Sequence[str] = self.detector.class_names if self.detector else ()
+        self.class_names = (
+            self.detector.class_names if self.detector else read_class_names(self._file or "")
+        )
+        self.keep_only(options.get("classes"))
         reid, warps, camera = options.get("reid"), options.get("warps"), options.get("camera")
         if reid is not None and self.source.frames is None:
             raise InputError("The source has no frames for --reid to see.")
@@ -108,6 +113,13 @@ class Job:
         if sequence:
             named += [sequence.ground_truth, sequence.detections, sequence.frames]
         self.inputs: list[Any] = [path for path in named if isinstance(path, str | os.PathLike)]
+
+    def keep_only(self, classes: Classes) -> None:
+        """Narrow the run to these classes, if any are given."""
+        if self.detector:
+            self.detector = self.detector.only(classes)
+        elif self._recorded is not None:
+            self._recorded = of_classes(self._recorded, classes, self.class_names)
 
     def frames(
         self, with_images: bool, done: int = 0, start: float = 0.0
@@ -178,7 +190,6 @@ class Job:
         detector = options.get("detector")
         weights = options.get("weights")
         path = options.get("detections")
-        classes = options.get("classes")
         wants_detector = detector is not None or weights is not None
         if path is not None and (wants_detector or self.source.live):
             raise InputError("--detections cannot go with a detector or a live source.")
@@ -189,13 +200,9 @@ class Job:
                 raise InputError(
                     "There are no frames for a detector to see. Give a video, or --detections FILE."
                 )
-            self.detector = create_detector(
-                detector, weights, options.get("device"), classes
-            ).fresh()
+            self.detector = create_detector(detector, weights, options.get("device")).fresh()
             return None
-        self._recorded = rows = read_detections(path)
-        if classes:
-            self._recorded = rows[np.isin(rows.class_ids, class_ids_of(classes, ()))]
+        self._recorded = read_detections(path)
         return path
 
     def _build_tracker(self, options: JobOptions) -> Tracker:

@@ -45,7 +45,9 @@ class Outputs:
                 out, job.tracker.is_on_ground, form=form, keep=keep("out")
             )
         if saved := files["save_detections"]:
-            self.writers["save_detections"] = DetectionWriter(saved, keep("save_detections"))
+            self.writers["save_detections"] = DetectionWriter(
+                saved, job.class_names, keep("save_detections")
+            )
         video = self.video and VideoWriter(self.video, job.fps, in_place=before is not None)
         for writer in filter(None, [*self.writers.values(), video]):
             stack.enter_context(writer)

@@ -78,6 +78,9 @@ def track(
         fps: overrides a recording's frame rate and timestamps.
         stride: detect on every Nth frame, and predict the boxes in between.
         patience: seconds to keep trying a live source after a break.
+
+    Example:
+        `track("street.mp4", classes="person", out="tracks.csv").tracks` is the number of IDs.
     """
     started, is_offline = time.perf_counter(), refine or link
     if link and options.get("tracker") is None:

@@ -1,7 +1,7 @@
 """`track_site`: all of a site's cameras in one call."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -13,12 +13,13 @@ import numpy as np
 from trackkit.arrays import Floats, Image
 from trackkit.counting import Counter
 from trackkit.detections import Detections, as_detections
-from trackkit.detectors import Adapter, Detector, class_ids_of, create_detector
+from trackkit.detectors import Adapter, Detector, create_detector, is_ultralytics
 from trackkit.drawing.mosaic import Mosaic
 from trackkit.drawing.shapes import draw_shapes
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import Interrupted, PathLike, logger, refuse_overwriting
 from trackkit.io.layouts import read_dataset
+from trackkit.io.motchallenge import read_class_names
 from trackkit.io.paths import Paths
 from trackkit.io.site import Site, read_rig
 from trackkit.io.video import VideoWriter
@@ -30,6 +31,7 @@ from trackkit.multicam.rig import Rig
 from trackkit.multicam.tracker import MultiCameraTracker
 from trackkit.pipeline.feeds import Feeds, Moment
 from trackkit.pipeline.overlap import in_background, spread
+from trackkit.pipeline.recorded import of_classes
 from trackkit.pipeline.stopping import Stop
 from trackkit.pipeline.tally import Tally
 from trackkit.progress import with_progress
@@ -72,6 +74,9 @@ class SiteJob:
         stored = dict(site.detection)
         if given.get("detector", stored.get("detector")) != stored.get("detector"):
             stored.pop("weights", None)  # they were for the rig's own detector
+        had_yolox = str(stored.get("detector")).startswith("yolox")
+        if had_yolox and "weights" in given and is_ultralytics(given["weights"]):
+            del stored["detector"]
         chosen = stored | given
         self._detectors, self._threads = self._open_detectors(device, **chosen)
         self._keep_recorded(chosen.get("classes"))
@@ -104,9 +109,12 @@ class SiteJob:
         return self._detectors[name](image)
 
     def _keep_recorded(self, classes: Any) -> None:
-        for feed in self.feeds.feeds.values():
-            if classes and (rows := feed.recorded) is not None and rows.class_ids.any():
-                feed.recorded = rows[np.isin(rows.class_ids, class_ids_of(classes, ()))]
+        for name, feed in self.feeds.feeds.items():
+            if feed.recorded is None:
+                continue
+            names = read_class_names(self.site.views[name].detections or "")
+            if names or feed.recorded.class_ids.any():  # `classes` may be for the other cameras
+                feed.recorded = of_classes(feed.recorded, classes or _people_among(names), names)
 
     def _open_detectors(
         self, device: str | None, detector: Any = None, weights: Any = None, classes: Any = None
@@ -116,9 +124,13 @@ class SiteJob:
         if not names:
             return {}, 1
         shared = create_detector(detector, weights, device)
-        shared = shared.only(classes or ["person"] * ("person" in shared.class_names))
+        shared = shared.only(classes or _people_among(shared.class_names))
         shared, threads = (shared, 1) if self.feeds.is_live else shared.side_by_side()
         return {name: shared.fresh() for name in names}, threads
+
+
+def _people_among(class_names: Sequence[str]) -> list[str]:
+    return ["person"] if "person" in class_names else []
 
 
 def iter_site(rig: PathLike | Site, **options: Any) -> Iterator[TrackedStep]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from trackkit.defaults import TUNING_HOLD_OUT, TUNING_TRIALS
 from trackkit.engine.recipe import Recipe
 from trackkit.errors import InputError, import_extra
 from trackkit.evaluation import Scores
@@ -40,8 +41,8 @@ def tune(
     *,
     tracker: PathLike | Recipe | None = None,
     detections: str = "det.txt",
-    trials: int = 100,
-    hold_out: float = 0.3,
+    trials: int = TUNING_TRIALS,
+    hold_out: float = TUNING_HOLD_OUT,
     benchmark: str | None = None,
     seed: int = 0,
     progress: bool = False,
@@ -107,7 +108,7 @@ def _read_clips(
         if not labelled:
             raise InputError(f"{folder} has no gt/gt.txt, and neither have the folders in it.")
         for sequence in labelled:
-            path = Path(sequence.path, "det", detections)
+            path = Path(sequence.path, "det", detections.removeprefix("det/"))
             clips[sequence.path.resolve()] = Clip.read(sequence, path, benchmark)
     return list(clips.values())
 

@@ -9,8 +9,9 @@ from typing import Any
 from pydantic import TypeAdapter, validate_call
 
 from trackkit.association.matcher import Solver
+from trackkit.defaults import DEFAULT_FPS
 from trackkit.engine.recipe import Recipe
-from trackkit.engine.tracker import DEFAULT_FPS, Tracker
+from trackkit.engine.tracker import Tracker
 from trackkit.errors import unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from trackkit.defaults import STATURE, TYPICAL_FOV
 from trackkit.engine.recipe import Recipe
 from trackkit.errors import InputError
 from trackkit.geometry.camera import Camera
-from trackkit.geometry.self_calibration import STATURE, TYPICAL_FOV
 from trackkit.motion.kalman import USUAL_NOISE
 from trackkit.parts import (
     BoxFlow,
