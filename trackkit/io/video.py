@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 import av
+import cv2
 import numpy as np
 
 from trackkit.arrays import Image
@@ -97,7 +98,7 @@ class VideoWriter:
         self._start: float | None = None
 
     def __enter__(self) -> Self:
-        muxing, coding = {}, {"preset": "veryfast"}
+        muxing, coding = {}, {"preset": "superfast"}
         if self._in_place:
             muxing = {"movflags": "frag_keyframe+empty_moov", "flush_packets": "1"}
             coding |= {"tune": "zerolatency", "g": str(ceil(2 * self._rate))}
@@ -125,7 +126,8 @@ class VideoWriter:
             encoder.height, encoder.width = image.shape[:2]
         due = 0 if time is None else round((time - self._start) * self._rate)
         self._tick = max(self._tick + 1, due)
-        frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+        planes: Any = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # far quicker than FFmpeg's
+        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         frame.pts, frame.time_base = self._tick, 1 / self._rate
         self._container.mux(self._stream.encode(frame))
 
