@@ -27,8 +27,8 @@ class Camera(Calibration):
     """Maps pixels to the ground (z = 0, in metres) and back. Build one with a `from_` method.
 
     >>> camera = Camera.from_angles(fov=60, tilt=45, height=3, image_size=(1920, 1080))
-    >>> camera.to_ground([[960, 540]]).round(3) + 0
-    array([[0., 3.]])
+    >>> (camera.to_ground([[960, 540]]).round(3) + 0).tolist()
+    [[0.0, 3.0]]
     """
 
     # World to undistorted pixels, signed so that what is in view has positive depth: 3 x 4, or
