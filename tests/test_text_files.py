@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scenes import box
 
+import trackkit
 from trackkit import InputError, create_tracker
 from trackkit.io import SequenceFolder, TrackWriter, read_detections, read_tracks, read_warps
 
@@ -147,3 +148,21 @@ def test_classes_survive_a_spreadsheets_header_and_notes(file, heading):
     assert read_detections(
         file(heading + "1,-1,100,200,30,40,0.9,2,checked\n")
     ).class_ids.tolist() == [2]
+
+
+def test_json_lines_read_back_as_the_csv_does(tmp_path):
+    rows = [(k, [[10.25 * k, 20, 10.25 * k + 40, 120, 0.9, 2]]) for k in range(1, 6)]
+    tracker = trackkit.create_tracker()
+    whole = trackkit.Trajectories.from_tracks((k, tracker.update(boxes)) for k, boxes in rows)
+    for name in ("t.csv", "t.jsonl"):
+        whole.save(tmp_path / name)
+    table, lines = read_tracks(tmp_path / "t.csv"), read_tracks(tmp_path / "t.jsonl")
+    assert lines.class_ids.tolist() == [2] * 5 and np.array_equal(lines.xyxy, table.xyxy)
+
+
+@pytest.mark.parametrize("line", ['{"frame": 2, "id": 1, "le', "[1, 2]", '{"frame": 2}', "7"])
+def test_a_broken_json_line_is_named(tmp_path, line):
+    good = '{"frame": 1, "id": 1, "left": 0, "top": 0, "width": 4, "height": 9}'
+    (tmp_path / "t.jsonl").write_text(f"{good}\n\n{line}\n")
+    with pytest.raises(InputError, match="line 3: expected a JSON object"):
+        read_tracks(tmp_path / "t.jsonl")

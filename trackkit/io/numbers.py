@@ -1,5 +1,6 @@
 """Text files that hold rows of numbers, as programs, people and spreadsheets save them."""
 
+import json
 import re
 from dataclasses import dataclass
 from itertools import islice
@@ -46,6 +47,8 @@ def read_numbers(
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(f"{path} is not a text file in UTF-8.")
+    if Path(path).suffix.lower() == ".jsonl":
+        return _read_json_lines(path, text.split("\n"), min_columns, expected)
     lines = text.replace('"', "").replace("\xa0", " ").split("\n")
     lines = [line.rstrip(_PADDING) for line in lines]
     if "#" in text:
@@ -83,6 +86,22 @@ def read_numbers(
     columns = values.shape[1]
     file.refuse(np.array([columns < min_columns]), f"{columns} columns; expected {expected}.")
     return file
+
+
+def _read_json_lines(path: PathLike, lines: list[str], columns: int, expected: str) -> NumberFile:
+    """The first line's keys stand for a header."""
+    lines, header, rows = [line.strip() for line in lines], list[str](), []
+    for number, line in filter(lambda pair: pair[1], enumerate(lines, 1)):
+        try:
+            row = json.loads(line)
+            header = header or list(row)
+            rows.append([np.nan if row[name] is None else float(row[name]) for name in header])
+        except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
+            header = []
+        if len(header) < columns:
+            raise InputError(f"{path}, line {number}: expected a JSON object with {expected}.")
+    values = np.reshape(rows, (len(rows), len(header) or columns))
+    return NumberFile(path, values, [name.lower() for name in header], lines)
 
 
 def _header(heading: list[str], separator: str | None) -> list[str]:
