@@ -2,6 +2,7 @@
 
 import logging
 import runpy
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -142,6 +143,7 @@ def everyone() -> list[str]:
 
 def declared_in(file: str) -> dict[str, Any]:
     """The `TRACKERS` of a user's Python file, as recipes."""
+    sys.path.append(str(Path(file).parent))  # for modules beside it
     trackers = runpy.run_path(file).get("TRACKERS") if Path(file).is_file() else None
     if not (trackers and isinstance(trackers, dict)):
         raise SystemExit(f"Error: {file} must exist, and set TRACKERS = {{name: tracker, ...}}.")

@@ -1,6 +1,7 @@
 """The multi-view transformer beside MultiCameraTracker on Terrace, or at its paper size."""
 
 import argparse
+import os
 import resource
 import time
 from pathlib import Path
@@ -107,4 +108,6 @@ if __name__ == "__main__":
         "--paper", action="store_true", help="time one training step of the paper's size"
     )
     arguments = parser.parse_args()
+    os.environ["TRACKKIT_CORES"] = "1"
+    torch.set_num_threads(1)
     paper_step(arguments.data) if arguments.paper else terrace(arguments.data, arguments.models)

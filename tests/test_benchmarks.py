@@ -51,7 +51,7 @@ def test_the_other_scripts_run(data, script):
 
 def test_a_users_own_cost_gets_its_ablation_table(data, tmp_path):
     page = blocks(ROOT / "docs" / "composing.md", "python")
-    (tmp_path / "mine.py").write_text("\n".join(page))
+    (tmp_path / "mine.py").write_text(next(block for block in page if "TRACKERS" in block))
     table = run("mot17.py", data, "--suites", "mot17-5fps", "--trackers", tmp_path / "mine.py")
     hotas = [float(row.split("|")[3]) for row in table.splitlines()[2:]]
     assert len(set(hotas)) == 3

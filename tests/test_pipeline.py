@@ -1,6 +1,7 @@
 """Videos and folders in, files out."""
 
 import json
+import os
 import subprocess
 import sys
 from fractions import Fraction
@@ -15,7 +16,7 @@ from scenes import box, texture
 import trackkit
 from trackkit.drawing import Annotator, colour_of
 from trackkit.io import VideoWriter, open_source, read_tracks
-from trackkit.pipeline.overlap import prefetched
+from trackkit.pipeline.overlap import prefetched, spread
 
 
 def moving_square(count=40):
@@ -304,3 +305,25 @@ def test_the_pipeline_reads_only_a_little_ahead():
     items = prefetched(made.append(k) for k in range(1000))
     next(items), items.close()
     assert len(made) < 10
+
+
+@pytest.mark.parametrize("threads", [1, 2, 8])
+def test_frames_under_way_survive_a_source_that_breaks(threads):
+    def breaking():
+        yield from range(20)
+        raise trackkit.InputError("damaged")
+
+    done = []
+    with pytest.raises(trackkit.InputError, match="damaged"):
+        done.extend(spread(str, breaking(), threads))
+    assert done == list(map(str, range(20)))
+
+
+def test_detections_can_come_through_a_pipe():
+    rows = (
+        "# classes: car|person\nframe,id,left,top,width,height,score,class_id\n1,-1,0,0,40,99,1,1\n"
+    )
+    reading, writing = os.pipe()
+    os.write(writing, rows.encode()), os.close(writing)
+    assert trackkit.track(detections=f"/dev/fd/{reading}", classes="person").boxes == 1
+    os.close(reading)

@@ -8,6 +8,7 @@ from scenes import box
 import trackkit
 from trackkit import InputError, create_tracker
 from trackkit.io import SequenceFolder, TrackWriter, read_detections, read_tracks, read_warps
+from trackkit.io.paths import read_paths
 
 CLEAN = "1,7,10.5,20,30,40,0.9,-1,-1,-1\n2,7,12.5,20,30,40,0.8,-1,-1,-1\n"
 HEADER = "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n"
@@ -84,7 +85,7 @@ def test_a_bad_row_names_the_file_and_line(row, cause, file):
         ("1,7,oops,20,30,40,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
         ("1,7,n/a,n/a,n/a,n/a,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
         ("1,7,10,20,30,40,#N/A\n", "line 1: column 7"),
-        ('{"frame": 1, "id": 1, "left": 2, "top": 3}\n', "line 1: expected rows"),
+        ('{"frame": 1, "id": 1, "left": 2, "top": 3}\n', "line 1: expected a JSON"),
         ("1,2,3,4\n", "line 1: 4 columns"),
         ("Dear reader,\nthese are not boxes.\n", "line 1: expected rows"),
         ("frame,id,x1,y1,x2,y2\n1,1,5,5,9,9\n", "box corners"),
@@ -166,3 +167,32 @@ def test_a_broken_json_line_is_named(tmp_path, line):
     (tmp_path / "t.jsonl").write_text(f"{good}\n\n{line}\n")
     with pytest.raises(InputError, match="line 3: expected a JSON object"):
         read_tracks(tmp_path / "t.jsonl")
+
+
+@pytest.mark.parametrize("note", ["by the door", "", "?", '"one, two"', "Seen. Sure", "12"])
+@pytest.mark.parametrize(("between", "point"), [(",", "."), ("\t", "."), (";", ","), ("\t", ",")])
+def test_a_column_of_notes_is_passed_over(file, note, between, point):
+    rows = [
+        ["frame", "id", "left", "top", "width", "height", "score", "Note"],
+        ["frames", "no", "px", "px", "px", "px", "", ""],
+        *(
+            [k, "-1", f"100{point}5", "200", "30", "40", "1", text]
+            for k, text in (("1", note), ("2", "ok"))
+        ),
+    ]
+    found = read_detections(file("\n".join(map(between.join, rows))))
+    assert found.xyxy.tolist() == [[100.5, 200, 130.5, 240]] * 2
+
+
+def test_ground_positions_go_by_the_headers_names_and_units(file):
+    assert read_paths(file("frame,id,y,x\nframes,no,m,m\n1,1,2,3\n")).xy.tolist() == [[3, 2]]
+    for heading in ("frame,id,x (cm),y (cm)", "frame,id,x_cm,y_cm", "frame,id,x,y\n,,cm,cm"):
+        with pytest.raises(InputError, match="the header says cm"):
+            read_paths(file(f"{heading}\n1,1,200,300\n"))
+
+
+def test_json_keys_are_read_by_name(file):
+    row = '{"frame": 1, "height": 9, "id": 3, "label": "a b", "left": 1, "top": 2, "width": 4}'
+    assert read_tracks(file(row)).xyxy.tolist() == [[1, 2, 5, 11]]
+    with pytest.raises(InputError, match="not in the order"):
+        read_tracks(file('{"frame": 1, "id": 3, "y": 1, "x": 2, "w": 4, "h": 9}'))

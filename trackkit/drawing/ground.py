@@ -6,6 +6,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
 from trackkit.arrays import Floats, Image
 from trackkit.drawing.annotator import FAR, FONT, colour_of, draw_label
@@ -13,7 +14,7 @@ from trackkit.geometry.camera import Camera
 
 GRID, X_AXIS, Y_AXIS = (0, 230, 230), (60, 60, 255), (60, 220, 60)
 FLOOR, IN_VIEW, RULING, EDGE = (30, 30, 30), (55, 55, 55), (80, 80, 80), (170, 170, 170)
-LABEL = (235, 235, 235)
+LABEL, LABEL_SIZE = (235, 235, 235), np.array([80, 12])
 MAX_LINES = 150
 
 
@@ -74,13 +75,17 @@ class TopDownView:
         weight = max(1, round(self._size / 500))
         placed = tracks[np.isfinite(tracks.xy).all(axis=1)]
         pixels = self.to_plan(placed.xy).clip(-FAR / 2, FAR / 2)
-        for track_id, pixel, speed in zip(placed.ids.tolist(), pixels, placed.speed, strict=True):
+        in_labels = pixels / (LABEL_SIZE * weight)
+        has_room = np.ravel(KDTree(in_labels).query(in_labels, [2], p=np.inf)[0]) > 1
+        rows = zip(placed.ids.tolist(), pixels, placed.speed, has_room, strict=True)
+        for track_id, pixel, speed, is_alone in rows:
             trail = self._trails.setdefault(track_id, deque(maxlen=max(1, self._trail_length)))
             trail.append(pixel)
             colour, (x, y) = colour_of(track_id), pixel.round().astype(int).tolist()
             draw_path(canvas, np.array(trail), colour, weight)
             cv2.circle(canvas, (x, y), 4 * weight, colour, cv2.FILLED, cv2.LINE_AA)
-            label, at = f"{track_id}: {speed:.1f} m/s", (x + 6 * weight, y - 4 * weight)
+            label = f"{track_id}: {speed:.1f} m/s" if is_alone else str(track_id)
+            at = x + 6 * weight, y - 4 * weight
             cv2.putText(canvas, label, at, FONT, 0.4 * weight, LABEL, 1, cv2.LINE_AA)
         return canvas
 
@@ -109,8 +114,9 @@ class TopDownView:
         if area is not None:
             near, far = self.to_plan(points).round().astype(int).tolist()
             cv2.rectangle(self._floor, near, far, EDGE)
-        for axis, colour in zip(step * np.eye(2), (X_AXIS, Y_AXIS), strict=True):
-            draw_path(self._floor, self.to_plan(np.array([(0, 0), axis])), colour, 2)
+        origin = np.array([40.0, self._size - 40])  # in a corner: the true one may be out of view
+        for axis, colour in (((30, 0), X_AXIS), ((0, 30 * self._up), Y_AXIS)):
+            draw_path(self._floor, np.array([origin, origin + axis]), colour, 2)
         draw_label(self._floor, f"{step:g} m grid; x red, y green", (0, 0), GRID, 1)
 
     def _glow(self, heatmap: Floats) -> Any:

@@ -107,7 +107,7 @@ def _pair_files(truth: Path, results: Path) -> list[tuple[SequenceFolder, Path, 
 def _results_of(sequence: SequenceFolder, folder: Path) -> Path:
     files = {path.name.lower(): path for path in folder.iterdir()}
     for stem in (sequence.path.name, sequence.name):
-        for suffix in (".txt", ".csv"):
+        for suffix in (".txt", ".csv", ".jsonl"):
             if (stem + suffix).lower() in files:
                 return files[(stem + suffix).lower()]
     raise InputError(f"{folder} has no {sequence.name}.txt.")

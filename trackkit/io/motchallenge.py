@@ -30,23 +30,24 @@ _HEADER_WORDS = (
 
 def read_detections(path: PathLike) -> Trajectories:
     """Read a detections file. Column 8 is a class only if a header calls it class_id."""
+    return read_named_detections(path)[0]
+
+
+def read_named_detections(path: PathLike) -> tuple[Trajectories, list[str]]:
+    """The same, and the classes' names, if the file's first line gives them."""
     if Path(path).suffix.lower() == ".npz":
-        return _read_frames(path)
+        return _read_frames(path), []
     file = _read(path)
+    names = (
+        file.title.removeprefix(CLASS_LINE).split("|") if file.title.startswith(CLASS_LINE) else []
+    )
     classes = np.zeros(len(file.values))
     if file.header[7:8] == ["class_id"] and len(file.header) == file.values.shape[1]:
         classes = file.values[:, 7]
         file.refuse(
             ~is_whole(classes) | (np.abs(classes) >= 2**31), "the class must be a whole number."
         )
-    return _rows(file, ids=np.full(len(file.values), -1), class_ids=classes)
-
-
-def read_class_names(path: PathLike) -> list[str]:
-    """Those that a file of saved detections has in its first line, if any."""
-    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
-        _, found, names = file.readline().replace('"', "").partition(CLASS_LINE)
-    return names.rstrip(",;\t\n").split("|") if found else []
+    return _rows(file, ids=np.full(len(file.values), -1), class_ids=classes), names
 
 
 def read_tracks(path: PathLike) -> Trajectories:
@@ -103,10 +104,8 @@ def _read(path: PathLike) -> NumberFile:
         raise InputError(f"{path} holds ground positions; expected {_EXPECTED}.")
     if _CORNER_NAMES & set(file.header[:6]):
         raise InputError(f"{path}: the header names box corners; expected {_EXPECTED}.")
-    if len(file.header) == file.values.shape[1]:
-        for column, words in enumerate(_HEADER_WORDS):
-            if words & set(file.header) and not words & set(file.header[column : column + 1]):
-                raise InputError(f"{path}: the header's columns are not in the order {_EXPECTED}.")
+    if len(file.header) == file.values.shape[1] and not _is_in_order(file.header):
+        raise InputError(f"{path}: the header's columns are not in the order {_EXPECTED}.")
     if not _HEADER_WORDS[4] & set(file.header) and _look_like_corners(file.values[:, 2:6]):
         raise InputError(
             f"{path}: columns 5 and 6 follow columns 3 and 4, so they look like right and bottom "
@@ -117,6 +116,13 @@ def _read(path: PathLike) -> NumberFile:
     file.refuse(frames < 1, "frames count from 1. If these count from 0, add 1 to each.")
     file.refuse(frames > MAX_FRAME, f"the frame number is past the limit of {MAX_FRAME:,}.")
     return file
+
+
+def _is_in_order(header: list[str]) -> bool:
+    if header[2:4] == ["y", "x"] or "class_id" in header[:7]:
+        return False
+    named = ((k, words) for k, words in enumerate(_HEADER_WORDS) if words & set(header))
+    return all(words & set(header[k : k + 1]) for k, words in named)
 
 
 def _look_like_corners(boxes: Floats) -> bool:

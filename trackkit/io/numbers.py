@@ -20,6 +20,9 @@ _NUMBER = re.compile(
 )
 _WORD = re.compile(r'[^\s,;|"]+')
 _COMMENT = re.compile(r"\s*#(?!N/A|[\w/]+[!?])")  # but not a spreadsheet's #N/A or #REF!
+_COLUMN_NAME = re.compile(r"(?<![a-z])(frame|id|[xy][12]?|left|top|width|height|score)(?![a-z])")
+_NOTE_NAME = re.compile(r"(note|comment|remark|name|description)s?")
+_JSON_ORDER = ("frame", "id", "left", "top", "width", "height", "score", "class_id")
 _PADDING = ' \t,;|"'
 
 
@@ -31,6 +34,8 @@ class NumberFile:
     values: Floats  # (rows, columns)
     header: list[str]  # the columns' names, in lower case
     lines: list[str]  # empty where a line holds no row
+    title: str = ""  # the first line, as it was
+    labels: str = ""  # the header and any row of units below it, in lower case
 
     def refuse(self, bad_rows: Any, cause: str) -> None:
         """If the mask marks any row, raise an error that names the first one's line."""
@@ -47,70 +52,84 @@ def read_numbers(
     text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError(f"{path} is not a text file in UTF-8.")
-    if Path(path).suffix.lower() == ".jsonl":
+    if text.lstrip().startswith("{"):
         return _read_json_lines(path, text.split("\n"), min_columns, expected)
     lines = text.replace('"', "").replace("\xa0", " ").split("\n")
     lines = [line.rstrip(_PADDING) for line in lines]
+    title = lines[0]
     if "#" in text:
         lines = ["" if _COMMENT.match(line) else line for line in lines]
 
     filled = list(islice((k for k, line in enumerate(lines) if line), MAX_HEADING_LINES))
     first = next((k for k in filled if _is_row(lines[k], min_columns)), None)
-    heading = [lines[k].lower() for k in filled if first is None or k < first]
-    header = _header(heading, None if first is None else _separator(lines[first]))
+    labels = _labels([lines[k].lower() for k in filled if first is None or k < first])
     if first is None:
+        header = _WORD.findall(labels[0])
         names = [word for word in header if not _NUMBER.fullmatch(word)]
-        if heading and not (names == header and len(names) >= min_columns and "frame" in names[0]):
+        if filled and not (names == header and len(names) >= min_columns and "frame" in names[0]):
             raise InputError(f"{path}, line {filled[0] + 1}: expected rows of {expected}.")
-        return NumberFile(path, np.empty((0, min_columns)), header, [])
+        return NumberFile(path, np.empty((0, min_columns)), header, [], title)
     lines[:first] = [""] * first
 
+    between = next((s for s in ";|\t," if s in labels[0] and s in lines[first]), None)
+    header = _header(labels[0], between)
+    used = _used(header, lines[first].split(between), min_columns, used_columns)
+    if between and used < len(header):
+        lines = [between.join(line.split(between)[:used]) for line in lines]
+        header = header[:used]
     separator = _separator(lines[first])
     if separator != "," and "," in text and not any("." in line for line in lines):
         lines = [line.replace(",", ".") for line in lines]  # decimal commas
-    if used_columns and len(header) > MAX_PLAIN_COLUMNS and separator:  # further ones may be blank
-        lines = [separator.join(line.split(separator)[:used_columns]) for line in lines]
-        header = header[:used_columns]
-    elif separator and len(header) == len(cells := lines[first].split(separator)):
-        used = len(cells)
-        while used > (used_columns or min_columns) and _is_note(cells[used - 1]):
-            used -= 1
-        if used < len(cells):  # named columns of notes follow the numbers
-            lines = [separator.join(line.split(separator)[:used]) for line in lines]
-            header = header[:used]
     try:
         values = np.loadtxt(lines, delimiter=separator, ndmin=2, comments=None)
     except ValueError as error:
         raise InputError(f"{path}, {_first_fault(lines, separator) or error}") from None
-    file = NumberFile(path, values, header, lines)
+    file = NumberFile(path, values, header, lines, title, " ".join(labels))
     columns = values.shape[1]
     file.refuse(np.array([columns < min_columns]), f"{columns} columns; expected {expected}.")
     return file
 
 
 def _read_json_lines(path: PathLike, lines: list[str], columns: int, expected: str) -> NumberFile:
-    """The first line's keys stand for a header."""
+    """The first line's keys that hold numbers stand for a header."""
     lines, header, rows = [line.strip() for line in lines], list[str](), []
     for number, line in filter(lambda pair: pair[1], enumerate(lines, 1)):
         try:
             row = json.loads(line)
-            header = header or list(row)
+            if not header:
+                keys = dict.fromkeys([*(key for key in _JSON_ORDER if key in row), *row])
+                header = [key for key in keys if not isinstance(row[key], str | list | dict)]
             rows.append([np.nan if row[name] is None else float(row[name]) for name in header])
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
             header = []
         if len(header) < columns:
             raise InputError(f"{path}, line {number}: expected a JSON object with {expected}.")
-    values = np.reshape(rows, (len(rows), len(header) or columns))
-    return NumberFile(path, values, [name.lower() for name in header], lines)
+    return NumberFile(path, np.array(rows), [name.lower() for name in header], lines)
 
 
-def _header(heading: list[str], separator: str | None) -> list[str]:
-    """The columns' names. A row of units may follow them, and a name may have spaces in it."""
-    named = [line for line in heading if "frame" in line and len(_WORD.findall(line)) > 3]
-    line = (named or heading or [""])[-1]
-    separator = separator or ("\t" if "\t" in line else None)
-    cells = line.split(separator) if separator and separator in line else _WORD.findall(line)
-    return ["_".join(re.sub(r"[(\[].*?[)\]]", "", cell).split()) for cell in cells]
+def _labels(heading: list[str]) -> list[str]:
+    """The lines from the header on. A title may stand above it, and units below."""
+    known = [len(set(_COLUMN_NAME.findall(line))) for line in heading]
+    best = max(reversed(range(len(known))), key=lambda k: known[k] * (known[k] > 1), default=0)
+    return heading[best:] or [""]
+
+
+def _header(line: str, separator: str | None) -> list[str]:
+    """The columns' names, without units in brackets. A name may have spaces in it."""
+    line = re.sub(r"[(\[].*?[)\]]", "", line)
+    cells = line.split(separator) if separator else _WORD.findall(line)
+    return ["_".join(cell.split()) for cell in cells]
+
+
+def _used(header: list[str], cells: list[str], fewest: int, most: int | None) -> int:
+    """How many of the named columns to read. The rest hold notes, or may be blank."""
+    used = most if most and len(header) > MAX_PLAIN_COLUMNS else len(header)
+    while used > fewest and (
+        _NOTE_NAME.fullmatch(header[used - 1])
+        or ((most or fewest) < used <= len(cells) and _is_note(cells[used - 1]))
+    ):
+        used -= 1
+    return used
 
 
 def _is_note(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """Whole results on the ground, and their files."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -59,6 +60,8 @@ def read_paths(path: PathLike) -> Paths:
     Without a header: those four, or MOTChallenge's ten or more, with x and y in 8 and 9.
     """
     file = read_numbers(path, 4, _EXPECTED)
+    if unit := re.search(r"(?<![a-z])(cm|mm|ft|px|pixels)(?![a-z])", file.labels):
+        raise InputError(f"{path}: the header says {unit[0]}; expected {_EXPECTED}.")
     names, width = [word.removesuffix("_m") for word in file.header], file.values.shape[1]
     wanted = ("frame", "id", "x", "y")
     if not len(file.values):

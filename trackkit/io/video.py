@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 import av
-import cv2
 import numpy as np
 
 from trackkit.arrays import Image
@@ -126,8 +125,7 @@ class VideoWriter:
             encoder.height, encoder.width = image.shape[:2]
         due = 0 if time is None else round((time - self._start) * self._rate)
         self._tick = max(self._tick + 1, due)
-        planes: Any = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)  # far quicker than FFmpeg's
-        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
+        frame = av.VideoFrame.from_ndarray(image, format="bgr24")
         frame.pts, frame.time_base = self._tick, 1 / self._rate
         self._container.mux(self._stream.encode(frame))
 

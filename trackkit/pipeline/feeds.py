@@ -14,9 +14,10 @@ from trackkit.arrays import Image
 from trackkit.defaults import DEFAULT_FPS
 from trackkit.engine.tracker import checked_fps
 from trackkit.errors import InputError
-from trackkit.io.motchallenge import MAX_FRAME, read_detections
+from trackkit.io.motchallenge import MAX_FRAME, read_named_detections
 from trackkit.io.site import Site, View
 from trackkit.io.sources import ImageFolder, Source, open_source
+from trackkit.io.trajectories import Trajectories
 from trackkit.pipeline.overlap import prefetched
 
 
@@ -41,7 +42,10 @@ class Feed:
     def __init__(self, view: View) -> None:
         self._view, self.camera = view, view.camera
         self.source = Source() if view.source is None else open_source(view.source)
-        self.recorded = None if view.detections is None else read_detections(view.detections)
+        self.recorded: Trajectories | None = None
+        self.class_names: list[str] = []
+        if view.detections is not None:
+            self.recorded, self.class_names = read_named_detections(view.detections)
         if self.source.live and self.recorded is not None:
             raise InputError("a live source cannot have a detections file.")
         if not (view.fps or self.source.fps or self.source.live):

@@ -20,7 +20,7 @@ from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
-from trackkit.io.motchallenge import read_class_names, read_detections, read_warps
+from trackkit.io.motchallenge import read_named_detections, read_warps
 from trackkit.io.sources import Source, open_source
 from trackkit.io.trajectories import Trajectories
 from trackkit.pipeline.overlap import prefetched, spread
@@ -93,10 +93,8 @@ class Job:
 
         self.detector: Adapter | None = None
         self._recorded: Trajectories | None = None
+        self.class_names: Sequence[str] = ()
         self._file = self._open_detections(options)
-        self.class_names = (
-            self.detector.class_names if self.detector else read_class_names(self._file or "")
-        )
         self.keep_only(options.get("classes"))
         reid, warps, camera = options.get("reid"), options.get("warps"), options.get("camera")
         if reid is not None and self.source.frames is None:
@@ -179,6 +177,8 @@ class Job:
         groups = iter(lambda: list(islice(shots, size)), [])
         # A live frame waits for no other, and gets every core.
         detector, threads = (self.detector, 1) if self.source.live else self.detector.side_by_side()
+        if self._batch > 1:  # a batch fills the cores by itself, and holds many frames
+            detector, threads = self.detector, min(threads, 2)
         return chain.from_iterable(spread(partial(self._detect, detector), groups, threads))
 
     def _detect(self, detector: Adapter, shots: list[_Shot]) -> list[_Shot]:
@@ -201,8 +201,9 @@ class Job:
                     "There are no frames for a detector to see. Give a video, or --detections FILE."
                 )
             self.detector = create_detector(detector, weights, options.get("device")).fresh()
+            self.class_names = self.detector.class_names
             return None
-        self._recorded = read_detections(path)
+        self._recorded, self.class_names = read_named_detections(path)
         return path
 
     def _build_tracker(self, options: JobOptions) -> Tracker:

@@ -19,8 +19,8 @@ def overlapped(
     """`map`, in order, with up to `depth` items under way in the background."""
     pool, pending = ThreadPoolExecutor(threads, "trackkit"), deque[Future[Result]]()
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
+        for future in _submitted(pool, work, items):
+            pending.append(future)
             if len(pending) >= depth:
                 yield pending.popleft().result()
         while pending:
@@ -29,9 +29,22 @@ def overlapped(
         pool.shutdown(cancel_futures=True)
 
 
+def _submitted(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Future[Result]]:
+    """If making an item fails, the error waits its turn, so that no earlier result is lost."""
+    try:
+        for item in items:
+            yield pool.submit(work, item)
+    except Exception as error:
+        failed = Future[Result]()
+        failed.set_exception(error)
+        yield failed
+
+
 def spread(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """`map` on so many threads. One thread is the caller's, which a user's function may need."""
-    return overlapped(work, items, threads, 2 * threads) if threads > 1 else map(work, items)
+    return overlapped(work, items, threads, threads + 2) if threads > 1 else map(work, items)
 
 
 def prefetched(items: Iterable[Item]) -> Iterator[Item]:

@@ -19,7 +19,6 @@ from trackkit.drawing.shapes import draw_shapes
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import Interrupted, PathLike, logger, refuse_overwriting
 from trackkit.io.layouts import read_dataset
-from trackkit.io.motchallenge import read_class_names
 from trackkit.io.paths import Paths
 from trackkit.io.site import Site, read_rig
 from trackkit.io.video import VideoWriter
@@ -109,12 +108,12 @@ class SiteJob:
         return self._detectors[name](image)
 
     def _keep_recorded(self, classes: Any) -> None:
-        for name, feed in self.feeds.feeds.items():
-            if feed.recorded is None:
-                continue
-            names = read_class_names(self.site.views[name].detections or "")
-            if names or feed.recorded.class_ids.any():  # `classes` may be for the other cameras
-                feed.recorded = of_classes(feed.recorded, classes or _people_among(names), names)
+        for feed in self.feeds.feeds.values():
+            rows, names = feed.recorded, feed.class_names
+            # A file without classes is left alone: `classes` may be for the other cameras.
+            if rows is not None and (names or rows.class_ids.any()):
+                chosen = of_classes(rows, classes or _people_among(names), names)
+                feed.recorded = chosen if classes or len(chosen) else rows
 
     def _open_detectors(
         self, device: str | None, detector: Any = None, weights: Any = None, classes: Any = None
