@@ -162,10 +162,10 @@ class Counter:
             dwell, label = time - float(state[sides.SINCE]), self._classes.pop((name, track))
         for key in (None, label):
             count = self._counts[name].setdefault(key, Count())
-            count.ins = count.ins + int(side == sides.IN)
-            count.outs = count.outs + int(side == sides.OUT)
+            count.ins += int(side == sides.IN)
+            count.outs += int(side == sides.OUT)
             count.peak = max(count.peak, count.occupancy * is_zone)
-            count.total_dwell = count.total_dwell + dwell
+            count.total_dwell += dwell
             count.max_dwell = max(count.max_dwell, dwell)
         direction = "in" if side == sides.IN else "out"
         return Event(time, name, direction, track, label, dwell, self.count(name).occupancy)

@@ -88,10 +88,8 @@ def _named(name: str, weights: PathLike | None, options: dict[str, Any]) -> Adap
 
 def is_ultralytics(weights: PathLike) -> bool:
     """Their files alone say what they are."""
-    suffix = Path(weights).suffix.lower()
-    return suffix == ".pt" or (
-        suffix == ".onnx" and "names" in OnnxModel(weights, device="cpu").metadata
-    )
+    is_torch = Path(weights).suffix.lower() == ".pt"
+    return is_torch or "names" in OnnxModel(weights, device="cpu").metadata
 
 
 def _kind_of(weights: PathLike | None) -> str:

@@ -50,7 +50,7 @@ class Adapter(ABC):
         """One for a new video. An adapter that `has_memory` gives a copy that has none."""
         return self
 
-    def side_by_side(self) -> tuple[Self, int]:
+    def side_by_side(self, batch: int = 1) -> tuple[Self, int]:
         """The detector to use on a recording, and how many threads should call it at once."""
         return self, 1
 
@@ -71,6 +71,11 @@ class FunctionDetector(Adapter):
 
     def detect(self, images: Sequence[Image]) -> list[Detections]:
         return [as_detections(self._function(image)) for image in images]
+
+
+def people_among(class_names: Sequence[str]) -> list[str]:
+    """The classes to keep where people are meant: none is named if the detector has no such."""
+    return ["person"] if "person" in class_names else []
 
 
 def class_ids_of(classes: Iterable[str | int] | str, names: Sequence[str]) -> list[int]:

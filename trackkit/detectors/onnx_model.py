@@ -51,16 +51,16 @@ class OnnxModel:
             for size, default in zip(image.shape, (0, 3, *default_size), strict=True)
         )
 
+    @property
+    def is_on_cpu(self) -> bool:
+        return self._providers == [CPU]
+
     @cached_property
-    def side_by_side(self) -> tuple[Self, int]:
-        """The model for several threads to call at once, and how many should."""
-        cores = usable_cores()
-        calls = min(cores, MAX_CALLS)
-        if calls == 1 or self._providers != [CPU]:
-            return self, min(calls, 2)  # while one image is prepared, another is in the network
-        narrow = copy(self)  # an image for each core beats every core on one image
-        narrow._session = self._open(cores // calls)
-        return narrow, calls
+    def narrow(self) -> Self:
+        """A copy on one caller's share of the cores, for several threads to call at once."""
+        twin = copy(self)
+        twin._session = self._open(max(1, usable_cores() // MAX_CALLS))
+        return twin
 
     def _open(self, cores: int) -> Any:
         runtime = import_extra("onnxruntime", extra="onnx")
@@ -116,9 +116,13 @@ class OnnxAdapter(Adapter):
 
     _model: OnnxModel
 
-    def side_by_side(self) -> tuple[Self, int]:
+    def side_by_side(self, batch: int = 1) -> tuple[Self, int]:
+        calls = min(usable_cores(), MAX_CALLS)
+        # A batch fills the cores by itself, and holds many frames.
+        if calls == 1 or batch > 1 or not self._model.is_on_cpu:
+            return self, min(calls, 2)  # while one image is prepared, another is in the network
         twin = copy(self)
-        twin._model, calls = self._model.side_by_side
+        twin._model = self._model.narrow  # an image for each core beats every core on one image
         return twin, calls
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
+import scipy  # loads `spatial` on first use, which a run without a plan never pays for
 
 from trackkit.arrays import Floats, Image
 from trackkit.drawing.annotator import FAR, FONT, colour_of, draw_label
@@ -76,7 +76,7 @@ class TopDownView:
         placed = tracks[np.isfinite(tracks.xy).all(axis=1)]
         pixels = self.to_plan(placed.xy).clip(-FAR / 2, FAR / 2)
         in_labels = pixels / (LABEL_SIZE * weight)
-        has_room = np.ravel(KDTree(in_labels).query(in_labels, [2], p=np.inf)[0]) > 1
+        has_room = np.ravel(scipy.spatial.KDTree(in_labels).query(in_labels, [2], p=np.inf)[0]) > 1
         rows = zip(placed.ids.tolist(), pixels, placed.speed, has_room, strict=True)
         for track_id, pixel, speed, is_alone in rows:
             trail = self._trails.setdefault(track_id, deque(maxlen=max(1, self._trail_length)))

@@ -10,6 +10,7 @@ import numpy as np
 
 from trackkit.arrays import Floats, Image
 from trackkit.defaults import STATURE, TYPICAL_FOV
+from trackkit.detectors.adapter import people_among
 from trackkit.drawing.ground import draw_grid
 from trackkit.errors import InputError
 from trackkit.files import PathLike
@@ -138,8 +139,8 @@ def fit_people(
 ) -> Fit[SelfCalibration]:
     """Tilt and height from the people in a source. The options are those of `trackkit.track`."""
     job = Job(source, **options)
-    if "person" in job.class_names and not options.get("classes"):
-        job.keep_only(["person"])
+    if not options.get("classes"):
+        job.keep_only(people_among(job.class_names))
     size = image_size or job.source.image_size()
     if size is None:
         raise InputError("Without frames or a seqinfo.ini, give the image size (--size).")

@@ -176,9 +176,9 @@ class Job:
         size = 1 if self.source.live else self._batch * min(self.stride, 8)
         groups = iter(lambda: list(islice(shots, size)), [])
         # A live frame waits for no other, and gets every core.
-        detector, threads = (self.detector, 1) if self.source.live else self.detector.side_by_side()
-        if self._batch > 1:  # a batch fills the cores by itself, and holds many frames
-            detector, threads = self.detector, min(threads, 2)
+        detector, threads = (
+            (self.detector, 1) if self.source.live else self.detector.side_by_side(self._batch)
+        )
         return chain.from_iterable(spread(partial(self._detect, detector), groups, threads))
 
     def _detect(self, detector: Adapter, shots: list[_Shot]) -> list[_Shot]:

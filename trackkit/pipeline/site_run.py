@@ -1,7 +1,7 @@
 """`track_site`: all of a site's cameras in one call."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,6 +14,7 @@ from trackkit.arrays import Floats, Image
 from trackkit.counting import Counter
 from trackkit.detections import Detections, as_detections
 from trackkit.detectors import Adapter, Detector, create_detector, is_ultralytics
+from trackkit.detectors.adapter import people_among
 from trackkit.drawing.mosaic import Mosaic
 from trackkit.drawing.shapes import draw_shapes
 from trackkit.errors import InputError, unknown_name
@@ -73,9 +74,9 @@ class SiteJob:
         stored = dict(site.detection)
         if given.get("detector", stored.get("detector")) != stored.get("detector"):
             stored.pop("weights", None)  # they were for the rig's own detector
-        had_yolox = str(stored.get("detector")).startswith("yolox")
-        if had_yolox and "weights" in given and is_ultralytics(given["weights"]):
-            del stored["detector"]
+        keeps_yolox = "detector" not in given and str(stored.get("detector")).startswith("yolox")
+        if keeps_yolox and "weights" in given and is_ultralytics(given["weights"]):
+            stored["detector"] = "yolov8"
         chosen = stored | given
         self._detectors, self._threads = self._open_detectors(device, **chosen)
         self._keep_recorded(chosen.get("classes"))
@@ -112,7 +113,7 @@ class SiteJob:
             rows, names = feed.recorded, feed.class_names
             # A file without classes is left alone: `classes` may be for the other cameras.
             if rows is not None and (names or rows.class_ids.any()):
-                chosen = of_classes(rows, classes or _people_among(names), names)
+                chosen = of_classes(rows, classes or people_among(names), names)
                 feed.recorded = chosen if classes or len(chosen) else rows
 
     def _open_detectors(
@@ -123,13 +124,9 @@ class SiteJob:
         if not names:
             return {}, 1
         shared = create_detector(detector, weights, device)
-        shared = shared.only(classes or _people_among(shared.class_names))
+        shared = shared.only(classes or people_among(shared.class_names))
         shared, threads = (shared, 1) if self.feeds.is_live else shared.side_by_side()
         return {name: shared.fresh() for name in names}, threads
-
-
-def _people_among(class_names: Sequence[str]) -> list[str]:
-    return ["person"] if "person" in class_names else []
 
 
 def iter_site(rig: PathLike | Site, **options: Any) -> Iterator[TrackedStep]:
