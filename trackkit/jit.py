@@ -1,36 +1,19 @@
-"""How kernels are compiled and cached, and how settings reach them."""
+"""How kernels are compiled, and how settings reach them."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
 
 from trackkit.arrays import Records
+from trackkit.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-
-
-def _cache_folder() -> str:
-    # Numba notices a change to a kernel's own file only. Ours inline helpers and column numbers
-    # from other files, so each version of all of them together gets a folder of its own.
-    digest = hashlib.sha256(f"bounds checked: {numba.config.BOUNDSCHECK}".encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
-        source = path.read_bytes()
-        if b"from trackkit.jit import" in source or path.name in ("columns.py", "jit.py"):
-            digest.update(source)
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("trackkit")
-    return str(Path(root, f"kernels-{digest.hexdigest()[:16]}"))
-
-
-_CACHE_FOLDER = _cache_folder()
 
 
 def _njit(function: Function, **options: bool) -> Any:
@@ -43,10 +26,8 @@ def _njit(function: Function, **options: bool) -> Any:
 
 def _compile(function: Function, **options: bool) -> Function:
     compiled = _njit(function, **options)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
-    with suppress(RuntimeError, AttributeError):  # nowhere to write, or NUMBA_DISABLE_JIT
-        compiled.enable_caching()
-    numba.config.CACHE_DIR = users_folder
+    with suppress(RuntimeError):  # nowhere to write
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 

@@ -80,6 +80,7 @@ def _film(scene: Path, seed: int, progress: bool) -> None:
         for number, (image, boxes) in enumerate(frames, 1):
             video.write(image)
             for person, (x1, y1, x2, y2) in boxes.items():
-                rows.append(f"{number},{person},{x1:.1f},{y1:.1f},{x2 - x1:.1f},{y2 - y1:.1f},1\n")
+                box = f"{x1:.1f},{y1:.1f},{x2 - x1:.1f},{y2 - y1:.1f}"
+                rows.append(f"{number},{person},{box},1,1,1\n")  # scored, a pedestrian, visible
     with replacing(scene / "gt" / "gt.txt") as draft:
         draft.write_text("".join(rows))
