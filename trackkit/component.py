@@ -1,5 +1,6 @@
 """The interface of parts that own columns and act on every frame."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -20,6 +21,7 @@ class Frame:
     fps: float  # the nominal frame rate
     image: Image | None
     warp: Floats | None  # (2, 3) affine from the previous frame's pixels to this one's
+    pause: float = 0.0  # seconds by which `dt` exceeds the usual step, after a gap in the stream
 
 
 class Component(Part):
@@ -31,6 +33,7 @@ class Component(Part):
 
     uses_images: ClassVar[bool] = True  # if no part does, a pipeline need not decode the video
     needs_sight: ClassVar[bool] = False  # it is idle in frames with no image and no embeddings
+    across_cameras: ClassVar[bool] = False  # it works only in a `MultiCameraTracker`
     requires: ClassVar[tuple[str, ...]] = ()  # track columns that other parts must own
 
     def columns(self) -> Shapes:
@@ -45,6 +48,10 @@ class Component(Part):
         """Arrays to start `tracks.memory` with, for state that belongs to no one track."""
         return {}
 
+    def needs(self) -> Iterator["Component"]:
+        """Components that are added to a tracker with this one, unless it lists its own."""
+        yield from ()
+
     def check(self, tracks: TrackTable, frame: Frame) -> None:
         """Raise if the frame cannot be used. Runs before any state changes."""
 
@@ -56,6 +63,9 @@ class Component(Part):
 
     def warp(self, tracks: TrackTable, warp: Floats) -> None:
         """Follow the camera: apply a (2, 3) affine to whatever is kept in pixels."""
+
+    def review(self, tracks: TrackTable, frame: Frame) -> None:
+        """Act on the final matches, before the lifecycle starts and confirms tracks."""
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
         """Learn from the matches, and fill the rows of new tracks."""

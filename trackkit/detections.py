@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from trackkit.arrays import Floats, Ints, as_floats
+from trackkit.columns import DETECTION_COLUMNS, TRACK_COLUMNS
 from trackkit.errors import InputError
 
 MAX_CLASS_ID = 2**31
 ARRAY_COLUMNS = "x1, y1, x2, y2, score and optionally class"
+RESERVED_NAMES = {*TRACK_COLUMNS, *DETECTION_COLUMNS}
 
 
 @dataclass(init=False, eq=False, slots=True)
@@ -21,6 +23,8 @@ class Detections:
     >>> found = Detections([[10, 20, 50, 120], [0, 0, 5, 5]], scores=[0.9, 0.2])
     >>> len(found[found.scores > 0.5])
     1
+    >>> Detections([[10, 20, 50, 120]], [0.9], data={"team": ["red"]}).data["team"].tolist()
+    ['red']
     """
 
     xyxy: Floats  # (N, 4) pixels; NaN for bare ground points
@@ -29,6 +33,9 @@ class Detections:
     embeddings: Floats | None  # (N, D); a row of zeros or NaN means "none for this one"
     xy: Floats | None  # (N, 2) metres on the ground
     xy_covariance: Floats | None  # (N, 2, 2)
+    data: dict[
+        str, NDArray[Any]
+    ]  # (N, ...) arrays of your own; parts and results have them by name
 
     def __init__(
         self,
@@ -39,6 +46,7 @@ class Detections:
         *,
         xy: ArrayLike | None = None,
         xy_covariance: ArrayLike | None = None,
+        data: Mapping[str, Any] | None = None,
     ) -> None:
         self.xyxy = _column("xyxy", xyxy, (None, 4))
         count = len(self.xyxy)
@@ -52,6 +60,7 @@ class Detections:
         self.embeddings = _optional("embeddings", embeddings, (count, None))
         self.xy = _optional("xy", xy, (count, 2))
         self.xy_covariance = _optional("xy_covariance", xy_covariance, (count, 2, 2))
+        self.data = {k: _own_column(k, values, count) for k, values in (data or {}).items()}
 
     @classmethod
     def from_points(cls, xy: ArrayLike, scores: ArrayLike | None = None, **columns: Any) -> Self:
@@ -65,8 +74,9 @@ class Detections:
 
     def __getitem__(self, index: Any) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[index])
-        columns = {name: getattr(self, name) for name in self.__slots__}
-        return type(self)(**{k: v[rows] for k, v in columns.items() if v is not None})
+        columns = {name: getattr(self, name) for name in self.__slots__ if name != "data"}
+        data = {name: values[rows] for name, values in self.data.items()}
+        return type(self)(**{k: v[rows] for k, v in columns.items() if v is not None}, data=data)
 
 
 def as_detections(value: Any) -> Detections:
@@ -82,7 +92,8 @@ def as_detections(value: Any) -> Detections:
         return Detections(value.xyxy, value.conf, value.cls)
     if hasattr(value, "confidence"):  # supervision
         scores = np.ones(len(value.xyxy)) if value.confidence is None else value.confidence
-        return Detections(value.xyxy, scores, value.class_id)
+        data = {k: v for k, v in getattr(value, "data", {}).items() if k not in RESERVED_NAMES}
+        return Detections(value.xyxy, scores, value.class_id, data=data)
     if isinstance(value, Mapping) and {"boxes", "scores"} <= value.keys():  # torchvision
         return Detections(value["boxes"], value["scores"], value.get("labels"))
     array = as_floats(f"Detections ({ARRAY_COLUMNS})", value)
@@ -110,3 +121,15 @@ def _column(name: str, values: ArrayLike, shape: tuple[int | None, ...]) -> Floa
 
 def _optional(name: str, values: ArrayLike | None, shape: tuple[int | None, ...]) -> Floats | None:
     return None if values is None else _column(name, values, shape)
+
+
+def _own_column(name: str, values: Any, count: int) -> NDArray[Any]:
+    if name in RESERVED_NAMES:
+        raise InputError(f"data cannot be named {name!r}, which is a column of the tracker's.")
+    try:
+        array = np.array(values.detach().cpu().numpy() if hasattr(values, "detach") else values)
+    except ValueError:  # rows of several shapes
+        array = np.fromiter(values, object)
+    if array.shape[:1] != (count,):
+        raise InputError(f"data[{name!r}] needs a row for each of {count} detections.")
+    return array

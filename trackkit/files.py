@@ -4,8 +4,8 @@ import glob
 import logging
 import os
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 
@@ -85,11 +85,33 @@ def remove_drafts(path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def refuse_overwriting(
-    outputs: Iterable[PathLike | None], inputs: Iterable[PathLike | None]
-) -> None:
-    taken = {Path(path).resolve() for path in inputs if path is not None}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken:
-            raise InputError(f"{path} is already used by this run; write to another file.")
-        taken.add(Path(path).resolve())
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Keep other runs from writing this file. The lock goes with the process, if that is killed."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    target = Path(path).resolve()
+    if str(path) == "-" or (target.exists() and not target.is_file()):  # a stream or a device
+        yield
+        return
+    lock = FileLock(target.with_name(f".{target.name}.lock"), blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{path} is in use by another run. Stop that one first.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+def portable_path(path: PathLike, folder: PathLike) -> str:
+    """From the folder, so that both may move together; absolute if it is on another drive."""
+    try:
+        return os.path.relpath(path, folder)
+    except ValueError:
+        return str(Path(path).absolute())

@@ -24,7 +24,8 @@ def to_supervision(tracks: Tracks, detections: Any = None) -> Any:
     """
     if detections is None:
         kind = import_extra("supervision", extra="supervision").Detections
-        return kind(tracks.xyxy.copy(), None, tracks.scores.copy(), tracks.class_ids, tracks.ids)
+        columns = tracks.xyxy.copy(), None, tracks.scores.copy(), tracks.class_ids, tracks.ids
+        return kind(*columns, data=dict(tracks.user_data or {}))
     seen = _seen(tracks, len(detections))
     chosen = detections[seen.detection_index]
     chosen.tracker_id = seen.ids

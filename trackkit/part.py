@@ -1,18 +1,20 @@
 """The base of everything a tracker is composed from: frozen, validated once, storable."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from inspect import signature
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, validate_call
 
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike, replacing
 
 CUSTOM = "custom"  # stands in stored settings for code that only its author can rebuild
+Result = TypeVar("Result")
 _BUILT_IN: dict[str, type["Part"]] = {}
 
 
@@ -28,6 +30,15 @@ def plain_errors(owner: str) -> Iterator[None]:
         if first["type"] not in ("missing", "value_error"):
             cause += f", not {first['input']!r}"
         raise InputError(f"{where}: {cause}.") from None
+
+
+def called(function: Callable[..., Result], options: Mapping[str, Any], *others: str) -> Result:
+    """Its result for options that are validated as a part's are. `others` are further hints."""
+    own = list(signature(function).parameters)
+    for option in sorted(options.keys() - set(own)):
+        raise unknown_name("option", option, [*own, *others])
+    with plain_errors(function.__name__):
+        return validate_call(function)(**options)
 
 
 class Part(BaseModel):

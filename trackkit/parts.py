@@ -16,6 +16,7 @@ from trackkit.association.terms import (
     Doubt,
     Footprints,
     GroundDistance,
+    GroundLikelihood,
     Heading,
     IoU,
     Likelihood,
@@ -33,6 +34,15 @@ from trackkit.motion.course import Course
 from trackkit.motion.kalman import Kalman, Noise
 from trackkit.motion.model import MotionModel
 from trackkit.motion.optical_flow import OpticalFlow
+from trackkit.motion.velocity import GroundVelocity
+from trackkit.multicam.appearance import ViewAppearance, ViewResemblance
+from trackkit.multicam.clustering import Clustering
+from trackkit.multicam.constraint import CoordinateConstraint
+from trackkit.multicam.existence import Existence
+from trackkit.multicam.fusion import Fusion
+from trackkit.multicam.handover import Handover
+from trackkit.multicam.projection import Projection
+from trackkit.multicam.visibility import Visibility
 from trackkit.table import Table, TrackStatus, TrackTable
 
 __all__ = [
@@ -41,19 +51,26 @@ __all__ = [
     "AppearanceTrust",
     "BoxFlow",
     "CentreDistance",
+    "Clustering",
     "Coasting",
     "Component",
+    "CoordinateConstraint",
     "Cosine",
     "Cost",
     "Course",
     "Doubt",
     "Evidence",
+    "Existence",
     "Footprints",
     "Frame",
     "Function",
+    "Fusion",
     "Gate",
     "GroundDistance",
+    "GroundLikelihood",
     "GroundMapping",
+    "GroundVelocity",
+    "Handover",
     "Heading",
     "Interlude",
     "IoU",
@@ -66,6 +83,7 @@ __all__ = [
     "NoDuplicates",
     "Noise",
     "OpticalFlow",
+    "Projection",
     "RegionDensity",
     "Resemblance",
     "ScoreDifference",
@@ -79,5 +97,8 @@ __all__ = [
     "TrackStatus",
     "TrackTable",
     "Turnover",
+    "ViewAppearance",
+    "ViewResemblance",
+    "Visibility",
     "Weighted",
 ]

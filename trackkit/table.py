@@ -11,6 +11,7 @@ from trackkit import columns as c
 from trackkit.arrays import Floats, Ints
 from trackkit.columns import Column, Layout
 from trackkit.errors import InputError, unknown_name
+from trackkit.user_data import UserData, rows_of
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -48,21 +49,27 @@ def _unit_rows(values: Any, count: int) -> Floats:
 
 
 class Table:
-    """`table["name"]` is a writable view of a column, shaped (N, *shape)."""
+    """`table["name"]` is a writable view of a column, shaped (N, *shape).
 
-    __slots__ = ("_embeddings", "data", "layout")
+    The detections' own `data` is read the same way. A track has that of its last detection.
+    """
+
+    __slots__ = ("_embeddings", "data", "layout", "user_data")
 
     def __init__(self, data: Floats, layout: Layout) -> None:
         self.data = data
         self.layout = layout
         self._embeddings: Floats | None = None
+        self.user_data: UserData | None = None  # arrays of any type, with a row for each row
 
     def __len__(self) -> int:
         return len(self.data)
 
     def __getitem__(self, name: str) -> Floats:
         if name not in self.layout:
-            raise unknown_name("column", name, self.layout)
+            if self.user_data and name in self.user_data:
+                return self.user_data[name]
+            raise unknown_name("column", name, [*self.layout, *(self.user_data or ())])
         start, shape = self.layout[name]
         if not shape:
             return self.data[:, start]
@@ -75,6 +82,7 @@ class Table:
         """A copy of some rows."""
         table = Table(self.data.take(rows, axis=0), self.layout)
         table._embeddings = None if self._embeddings is None else self._embeddings[rows]
+        table.user_data = self.user_data and rows_of(self.user_data, rows)
         return table
 
     @property

@@ -1,9 +1,9 @@
 """A Kalman filter that learns how noisy the boxes are, and how erratic the motion is.
 
-It watches its own surprises, the innovations in standard deviations. Their size says whether
-all the noise is too low. Their correlation with the last frame's says whether it is the
-detector's jitter or a real drift, and their correlation over half a second says whether the
-velocity changes faster than the filter allows.
+It learns from its normalized innovations z = residual / sigma. The mean of z^2 says whether all
+the noise is too low. The lag-1 autocorrelation of z says whether the cause is the detector's jitter
+or a real drift, and its correlation over half a second whether the velocity changes faster than
+the filter allows.
 """
 
 from math import copysign, exp, log, sqrt
@@ -41,14 +41,14 @@ FIRST_GUESS = Noise(
     per_second=True,
 )
 
-# A track's column: for each coordinate its last surprise and their running mean, then how
-# surprising the track is as a whole, and the stream's sharpness.
-LAST, RUNNING, RESTLESSNESS, SHARPNESS = 0, 4, 8, 9
+# A track's column: for each coordinate its last z and their running mean, then the track's
+# own noise factor, and the stream's sharpness.
+LAST, RUNNING, TRACK_NOISE, SHARPNESS = 0, 4, 8, 9
 # Rows of the memory: four statistics of this frame for each coordinate, and the samples so far.
-SIZE, ECHO, TREND, SPEED, SAMPLES = range(5)
+SIZE, LAG_1, TREND, SPEED, SAMPLES = range(5)
 RUNNING_SECONDS = 0.5
-MANOEUVRE, MANOEUVRE_SECONDS = 2.5, 0.25  # a running surprise, and how fast it is made good
-ECHO_WEIGHT, TREND_WEIGHT = 0.35, 0.9  # in the learning rule, beside the size's 1
+MANOEUVRE, MANOEUVRE_SECONDS = 2.5, 0.25  # a running z, and how fast it is made good
+LAG_1_WEIGHT, TREND_WEIGHT = 0.35, 0.9  # in the learning rule, beside the size's 1
 
 
 class AdaptiveKalman(Kalman):
@@ -60,15 +60,15 @@ class AdaptiveKalman(Kalman):
     form: Literal["xywh"] = Field(default="xywh", kw_only=False)
     noise: Noise = FIRST_GUESS
     learning_rate: NonNegativeFloat = 3.0
-    surprise: PositiveFloat = 0.44  # the mean squared surprise to aim for; outliers are cut at 2
-    echo: float = 0.31  # the product of successive surprises to aim for: detectors repeat errors
+    surprise: PositiveFloat = 0.44  # the mean squared normalized innovation to aim for, cut at 2
+    echo: float = 0.31  # their lag-1 autocorrelation to aim for: detectors repeat errors
     individuality: float = Field(default=0.55, ge=0, le=1)  # how far a track's own noise may differ
 
     def columns(self) -> Shapes:
-        return {**super().columns(), "_surprises": (SHARPNESS,), "sharpness": ()}
+        return {**super().columns(), "_innovations": (SHARPNESS,), "sharpness": ()}
 
     def memory(self) -> dict[str, Floats]:
-        return {BOX_FILTER: self.noise.levels(), "surprises": np.zeros((SAMPLES + 1, 4))}
+        return {BOX_FILTER: self.noise.levels(), "innovations": np.zeros((SAMPLES + 1, 4))}
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
         layout, memory = tracks.layout, tracks.memory
@@ -76,9 +76,9 @@ class AdaptiveKalman(Kalman):
             tracks.data,
             frame.detections.data,
             layout[BOX_FILTER].start,
-            layout["_surprises"].start,
+            layout["_innovations"].start,
             memory[BOX_FILTER],
-            memory["surprises"],
+            memory["innovations"],
             self._settings,
             frame.dt,
         )
@@ -104,7 +104,7 @@ def _is_manoeuvre(z: float, running: float, last: float) -> bool:
 def _observe(
     track: Floats, detection: Floats, column: int, own: Floats, sums: Floats, keep: float
 ) -> tuple[float, bool]:
-    """Note a match's surprises. Returns their mean square, and whether they went into `sums`."""
+    """Note a match's innovations. Returns their mean square, and whether they went into `sums`."""
     measured, _ = measure(XYWH, detection, box_at(detection, c.X1))
     counts = track[c.ID] > 0 and track[c.HITS] > 3 and track[c.MISSES] == 0
     total, fresh = 0.0, sqrt(1.0 - keep * keep)
@@ -126,7 +126,7 @@ def _observe(
                 size = track[column + planar.SIZE + axis]
                 speed = state[planar.VELOCITY + axis] ** 2 + state[planar.VV + 2 * axis]
                 sums[SIZE, k] += z * z
-                sums[ECHO, k] += z * own[LAST + k]
+                sums[LAG_1, k] += z * own[LAST + k]
                 sums[TREND, k] += z * own[RUNNING + k]
                 sums[SPEED, k] += speed / (size * size)
             own[RUNNING + k] = keep * own[RUNNING + k] + fresh * own[LAST + k]
@@ -146,9 +146,9 @@ def _adjust(levels: Floats, sums: Floats, count: int, aims: Record, dt: float) -
     gain = max(3 * count / (sums[SAMPLES, 0] + 20), dt / 5 * count / (count + 3))
     gain = min(aims.learning_rate * gain, 0.5)
     for k in range(4):
-        size, echo = sums[SIZE, k] / count - aims.surprise, sums[ECHO, k] / count - aims.echo
-        _nudge(levels, MEASUREMENT, k, gain * (size - ECHO_WEIGHT * echo), 0.003, 0.3)
-        _nudge(levels, POSITION, k, gain * (size + ECHO_WEIGHT * echo), 0.01, 1.4)
+        size, lag_1 = sums[SIZE, k] / count - aims.surprise, sums[LAG_1, k] / count - aims.echo
+        _nudge(levels, MEASUREMENT, k, gain * (size - LAG_1_WEIGHT * lag_1), 0.003, 0.3)
+        _nudge(levels, POSITION, k, gain * (size + LAG_1_WEIGHT * lag_1), 0.01, 1.4)
         trend = TREND_WEIGHT * sums[TREND, k] / count
         _nudge(levels, VELOCITY, k, gain * (2 * size + trend), 0.02, 5.0)
         levels[INITIAL_POSITION, k] = levels[MEASUREMENT, k]
@@ -178,6 +178,10 @@ def _learn(
     settings: Records,
     dt: float,
 ) -> None:
+    """Adjust the (5, 4) noise `levels`, and each track's own, from this frame's matches.
+
+    `column` is that of "_innovations", `sums` the memory of that name, and `dt` is in seconds.
+    """
     aims, keep, count = settings[0], exp(-dt / RUNNING_SECONDS), 0
     for row in range(SAMPLES):
         for k in range(4):
@@ -185,16 +189,16 @@ def _learn(
     for track in tracks:
         own = track[column:]
         if track[c.HITS] == 1:
-            own[RESTLESSNESS] = 1.0
+            own[TRACK_NOISE] = 1.0
         elif track[c.MATCH] >= 0:
             detection = detections[int(track[c.MATCH])]
-            surprise, counted = _observe(track, detection, filter_column, own, sums, keep)
+            mean_square, counted = _observe(track, detection, filter_column, own, sums, keep)
             count += counted
             level = (
-                keep * own[RESTLESSNESS] + (1 - keep) * surprise * track[c.NOISE] / aims.surprise
+                keep * own[TRACK_NOISE] + (1 - keep) * mean_square * track[c.NOISE] / aims.surprise
             )
-            own[RESTLESSNESS] = min(max(level, 0.2), 10.0)
-            track[c.NOISE] = own[RESTLESSNESS] ** aims.individuality
+            own[TRACK_NOISE] = min(max(level, 0.2), 10.0)
+            track[c.NOISE] = own[TRACK_NOISE] ** aims.individuality
     if count:
         _adjust(levels, sums, count, aims, dt)
     sharpness = _sharpness(levels, min(dt, 1.0))

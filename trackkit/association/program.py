@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from trackkit import columns as c
-from trackkit.adaptation.trust import CLOSEST, MIDPOINT, SLOPE
 from trackkit.appearance.memory import nearest_distance
+from trackkit.appearance.odds import log_odds
 from trackkit.arrays import Floats, Record, Records
+from trackkit.geometry import gaussian
 from trackkit.geometry.boxes import (
     area_of,
     box_at,
@@ -22,6 +23,7 @@ from trackkit.geometry.boxes import (
     intersection,
     iou,
     size_of,
+    touches,
 )
 from trackkit.geometry.matrix2 import shift
 from trackkit.ground.footprints import footprint_overlap
@@ -33,6 +35,7 @@ from trackkit.motion.planar import vector_at
 
 IOU, CENTRE_DISTANCE, GROUND_DISTANCE, MAHALANOBIS, LIKELIHOOD, HEADING, SIZE_CHANGE = range(7)
 SCORE_DIFFERENCE, DOUBT, TRACK_COLUMN, COSINE, RESEMBLANCE, FOOTPRINTS, FUNCTION = range(7, 14)
+GROUND_LIKELIHOOD, COORDINATE_CONSTRAINT, LISTED = range(14, 17)
 SCALE, ADD, MINIMUM, GATE = range(100, 104)
 
 TOLERANCE = 1e-9  # so that a value equal to its limit passes in spite of rounding
@@ -132,6 +135,29 @@ def _ground_distance(track: Floats, detection: Floats) -> float:
 
 
 @inline
+def _ground_likelihood(step: Record, track: Floats, detection: Floats) -> float:
+    state = track[step.column :]
+    predicted = (
+        vector_at(state, planar.POSITION),
+        planar.innovation_covariance(state, 1.0, planar.ZERO),
+    )
+    measured = vector_at(detection, c.GROUND_X), planar.symmetric_at(detection, c.GROUND_XX)
+    ours = gaussian.extent(predicted, step.value, step.buffer)
+    if not touches(ours, gaussian.extent(measured, step.value, step.buffer)):
+        return inf
+    return gaussian.negative_log_likelihood(measured, predicted)
+
+
+@inline
+def _listed(step: Record, track: Floats, detection: Floats) -> float:
+    """The value that a component listed for this track, in the detection's (key, value) pairs."""
+    for k in range(step.count):
+        if detection[step.sight + 2 * k] == track[step.column]:
+            return float(detection[step.sight + 2 * k + 1])
+    return nan
+
+
+@inline
 def _mahalanobis(step: Record, track: Floats, detection: Floats) -> float:
     measured, own = measure(step.form, detection, box_at(detection, c.X1))
     total = 0.0
@@ -199,8 +225,7 @@ def _appearance(step: Record, track: Floats, embedding: Floats) -> float:
     distance = nearest_distance(track, (step.column, step.count, step.length), embedding)
     if step.op == COSINE or isnan(distance):
         return inf if step.required and isnan(distance) else distance
-    trust = track[step.trust :]
-    odds = trust[SLOPE] * (log(distance + CLOSEST) - trust[MIDPOINT])
+    odds = log_odds(distance, track[step.trust :])
     return inf if odds > step.value else float(max(odds, -step.weight))
 
 
@@ -228,6 +253,12 @@ def _term(step: Record, track: Floats, detection: Floats, embedding: Floats) -> 
         return _heading(step, track, detection)
     if step.op == SCORE_DIFFERENCE:
         return float(abs(track[c.CONFIDENCE] - detection[c.CONFIDENCE]))
+    if step.op == GROUND_LIKELIHOOD:
+        return _ground_likelihood(step, track, detection)
+    if step.op == COORDINATE_CONSTRAINT:
+        return gaussian.excess_cost(_ground_distance(track, detection), step.value, step.weight)
+    if step.op == LISTED:
+        return _listed(step, track, detection)
     return _appearance(step, track, embedding)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import sqrt
+from math import inf, sqrt
 
 from trackkit import columns as c
 from trackkit.arrays import Floats, Record
@@ -20,6 +20,7 @@ class Reach:
     everywhere: bool = False
     whole_boxes: bool = True  # otherwise only the detection's centre counts, and the track's
     sigmas: float = 0.0  # standard deviations of the Kalman innovation
+    max_spread: float = inf  # the furthest that those sigmas go
     distance: float = 0.0  # pixels, or metres on the ground
     margin: float = 0.0  # a fraction of each box's own size
     noisy: bool = True  # whether the sigmas grow with the noisiest detection
@@ -38,6 +39,7 @@ def widest(reaches: Iterable[Reach]) -> Reach:
         whole_boxes=any(reach.whole_boxes for reach in reaches),
         noisy=any(reach.noisy for reach in reaches),
         sigmas=max(reach.sigmas for reach in reaches),
+        max_spread=max(reach.max_spread for reach in reaches),
         distance=max(reach.distance for reach in reaches),
         margin=max(reach.margin for reach in reaches),
         column=reaches[0].column,
@@ -54,13 +56,19 @@ def _own_extent(row: Floats, column: int, reach: Record) -> Box:
 
 
 @inline
+def _spread(deviation: float, reach: Record) -> float:
+    spread = float(reach.sigmas * deviation)
+    return reach.max_spread if spread > reach.max_spread else spread
+
+
+@inline
 def detection_extent(detection: Floats, reach: Record) -> Box:
     if reach.column != c.GROUND_X:
         if not (reach.whole_boxes or reach.everywhere):
             return box_around(centre_of(box_at(detection, c.X1)), (0.0, 0.0))
         return _own_extent(detection, c.X1, reach)
     x, y = sqrt(detection[c.GROUND_XX]), sqrt(detection[c.GROUND_YY])
-    return padded(_own_extent(detection, c.GROUND_X, reach), reach.sigmas * x, reach.sigmas * y)
+    return padded(_own_extent(detection, c.GROUND_X, reach), _spread(x, reach), _spread(y, reach))
 
 
 @inline
@@ -70,5 +78,5 @@ def track_extent(track: Floats, reach: Record, noise: float) -> Box:
     if reach.sigmas > 0.0:
         noise = noise if reach.noisy else 1.0
         spread = planar.innovation_covariance(track[reach.filter_column :], noise, planar.ZERO)
-        x, y = x + reach.sigmas * sqrt(spread[0]), y + reach.sigmas * sqrt(spread[3])
+        x, y = x + _spread(sqrt(spread[0]), reach), y + _spread(sqrt(spread[3]), reach)
     return padded(_own_extent(track, reach.column, reach), x, y)

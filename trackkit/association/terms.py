@@ -135,6 +135,30 @@ class Likelihood(Cost):
         )
 
 
+class GroundLikelihood(Cost):
+    """The negative log-likelihood of a ground position under a `Kalman("ground")` prediction.
+
+    With S the sum of their covariances and d the gap, it is (d' S^-1 d + log det S) / 2.
+    """
+
+    sigmas: PositiveFloat = 3.5  # a pair is forbidden unless these ranges around both overlap
+    max_reach: PositiveFloat = 4.0  # metres; the most that each range may be
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        if GROUND_FILTER not in context.layout:
+            raise InputError('GroundLikelihood needs Kalman("ground") in the tracker.')
+        column = context.layout[GROUND_FILTER].start
+        yield instruction(
+            program.GROUND_LIKELIHOOD, column=column, value=self.sigmas, buffer=self.max_reach
+        )
+
+    def lowest(self) -> float:
+        return -inf
+
+    def reach(self, limit: float) -> Reach:
+        return Reach(sigmas=self.sigmas, max_spread=self.max_reach, noisy=False, column=c.GROUND_X)
+
+
 class Footprints(Cost):
     """One minus the IoU of RLM's standardized boxes on the ground.
 

@@ -10,7 +10,7 @@ from trackkit.cli import options
 from trackkit.cli.printing import announcing_compilation
 from trackkit.defaults import STATURE, TYPICAL_FOV
 from trackkit.errors import InputError
-from trackkit.files import refuse_overwriting
+from trackkit.io.protection import protect
 
 app = Typer(
     help="Calibrate a camera. Each command prints its error and draws a grid to check it by.",
@@ -173,7 +173,7 @@ def _picture_path(out: Path) -> Path:
 def _check(out: Path, *inputs: Any) -> None:
     if out.suffix.lower() != ".toml":
         raise InputError(f"A calibration is TOML: {out} must end in .toml.")
-    refuse_overwriting([out, _picture_path(out)], inputs)
+    protect([out, _picture_path(out)], inputs)
 
 
 def _write(out: Path, calibration: Any, report: str, picture: Any) -> None:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
+from typer import Option
+
 from trackkit.cli import options
 from trackkit.cli.printing import announcing_compilation, say_site
 
@@ -11,6 +13,7 @@ def command(
     rig: options.Rig,
     *,
     out: options.GroundOut,
+    form: options.Format = None,
     render: Annotated[
         Path | None, options.file("A video of the views beside a floor plan.")
     ] = None,
@@ -19,12 +22,22 @@ def command(
     weights: options.Weights = None,
     classes: options.Classes = None,
     device: options.Device = None,
+    batch: options.Batch = 1,
+    stride: options.Stride = 1,
+    save_detections: Annotated[
+        Path | None, Option(metavar="DIR", help="Gets CAMERA.csv, for the rig's `detections`.")
+    ] = None,
+    reid: options.Reid = None,
+    tracker: Annotated[Path | None, options.file("A recipe across cameras, as TOML.")] = None,
+    settings: options.Settings = None,
     zones: options.Zones = None,
     counts: options.Counts = None,
     events: options.Events = None,
+    checkpoint: options.Checkpoint = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Follow people across calibrated cameras, with one ID for each."""
-    from trackkit.pipeline.site_run import track_site
+    from trackkit.pipeline.tracking import track_site
 
     with announcing_compilation():
         summary = track_site(
@@ -39,6 +52,15 @@ def command(
             weights=weights,
             classes=",".join(classes or []),
             device=device,
+            format=form,
+            batch=batch,
+            stride=stride,
+            save_detections=save_detections,
+            reid=reid,
+            tracker=tracker,
+            tracker_options=options.parsed(settings),
+            checkpoint=checkpoint,
+            overwrite=overwrite,
             progress=True,
         )
-    say_site(summary, out, render, counts, events)
+    say_site(summary, out, summary.video, save_detections, counts, events)

@@ -73,6 +73,14 @@ def track_command(
     ] = None,
     frames: options.Frames = None,
     device: options.Device = None,
+    form: options.Format = None,
+    stride: options.Stride = 1,
+    refine: options.Refine = False,
+    zones: options.Zones = None,
+    counts: options.Counts = None,
+    events: options.Events = None,
+    checkpoint: options.Checkpoint = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Track a site with the network that was trained for it."""
     from trackkit.mvtrack import Settings, track
@@ -88,7 +96,15 @@ def track_command(
             render=render,
             frames=options.frame_range(frames),
             device=device,
+            format=form,
+            stride=stride,
+            refine=refine,
+            zones=zones,
+            counts=counts,
+            events=events,
+            checkpoint=checkpoint,
+            overwrite=overwrite,
             progress=True,
             **changes,
         )
-    say_site(summary, out, render)
+    say_site(summary, out, summary.video, counts, events)

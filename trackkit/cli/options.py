@@ -40,6 +40,21 @@ Refine = Annotated[bool, Option("--refine", help="Improve the result with hindsi
 Zones = Annotated[Path | None, file("Lines and zones to count at, as TOML.")]
 Counts = Annotated[Path | None, file("A CSV of their totals.")]
 Events = Annotated[Path | None, file("A CSV of each crossing, entry and exit.")]
+Format = Annotated[
+    str | None, Option("--format", metavar="NAME", help="txt, csv or jsonl, whatever the suffix.")
+]
+Batch = Annotated[int, Option(help="Images in each call of the detector.")]
+Stride = Annotated[int, Option(help="Detect on every Nth frame, and predict between.")]
+Reid = Annotated[Path | None, file("An ONNX ReID model, in place of colours.")]
+Checkpoint = Annotated[Path | None, file("Lets the same command carry on after a kill.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="A tracker option, such as max_lost_seconds=2."),
+]
+Overwrite = Annotated[
+    bool,
+    Option("--overwrite", help="Replace a video that is not our render, or a sequence's files."),
+]
 Frames = Annotated[str | None, Option(metavar="FIRST-LAST", help="Only these, such as 302-600.")]
 
 

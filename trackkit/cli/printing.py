@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trackkit.evaluation import Evaluation, GroundScores
     from trackkit.multicam.agreement import Agreement
-    from trackkit.pipeline.site_run import SiteSummary
+    from trackkit.pipeline.run import Summary
 
 RATIOS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
 COUNTS = ("IDSW", "FP", "FN")
@@ -75,7 +75,7 @@ def print_ground_scores(scores: "GroundScores") -> None:
     )
 
 
-def say_site(summary: "SiteSummary", *paths: object) -> None:
+def say_site(summary: "Summary", *paths: object) -> None:
     _say_agreement(summary.agreement)
     say_counts(summary.counts)
     say(
@@ -100,5 +100,6 @@ def _say_agreement(agreement: "Agreement | None") -> None:
 def say_counts(rows: list[dict[str, Any]]) -> None:
     for row in rows:
         name = row["name"] if row["class"] == "all" else f"  {row['class']}"
-        stay = f", at most {row['peak']} at once, {row['mean_dwell']:.1f} s a visit"
+        stay = f", at most {row['peak']} at once"
+        stay += f", {row['mean_dwell']:.1f} s a visit" if row["mean_dwell"] > 0 else ""
         say(f"{name}: {row['in']} in, {row['out']} out{stay if row['kind'] == 'zone' else ''}.")

@@ -24,17 +24,14 @@ def command(
         Path | None,
         file("Tracks: .txt (MOTChallenge), .csv, .jsonl or - (stdout); for many, a folder."),
     ] = None,
-    form: Annotated[
-        str | None,
-        Option("--format", metavar="NAME", help="txt, csv or jsonl, whatever the suffix."),
-    ] = None,
+    form: shared.Format = None,
     render: Annotated[Path | None, file("A video with boxes, IDs and trails.")] = None,
     detector: shared.DetectorName = None,
     weights: shared.Weights = None,
     classes: shared.Classes = None,
     device: shared.Device = None,
-    batch: Annotated[int, Option(help="Images in each call of the detector.")] = 1,
-    stride: Annotated[int, Option(help="Detect on every Nth frame, and predict between.")] = 1,
+    batch: shared.Batch = 1,
+    stride: shared.Stride = 1,
     detections: shared.SavedDetections = None,
     save_detections: Annotated[Path | None, file("A CSV for later runs' --detections.")] = None,
     group: Annotated[
@@ -44,14 +41,11 @@ def command(
         str | None,
         Option(metavar="NAME|FILE", help="adaptive (default), bytetrack, ... or a .toml."),
     ] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="A tracker option, such as max_lost_seconds=2."),
-    ] = None,
+    settings: shared.Settings = None,
     optical_flow: Annotated[
         bool | None, Option(help="Add or remove camera-motion compensation from the images.")
     ] = None,
-    reid: Annotated[Path | None, file("An ONNX ReID model, in place of colours.")] = None,
+    reid: shared.Reid = None,
     camera: Annotated[Path | None, file("A calibration: adds metres and a top-down view.")] = None,
     warps: shared.Warps = None,
     fps: Annotated[float | None, Option(help="Overrides the source's frame rate.")] = None,
@@ -62,7 +56,8 @@ def command(
     zones: shared.Zones = None,
     counts: shared.Counts = None,
     events: shared.Events = None,
-    checkpoint: Annotated[Path | None, file("Lets the same command carry on after a kill.")] = None,
+    checkpoint: shared.Checkpoint = None,
+    overwrite: shared.Overwrite = False,
     patience: Annotated[
         float, Option(min=0, metavar="SECONDS", help="To keep trying a stream that broke off.")
     ] = PATIENCE,
@@ -102,6 +97,7 @@ def command(
         "events": events,
         "checkpoint": checkpoint,
         "patience": patience,
+        "overwrite": overwrite,
     }
     sources = sources or []
     if (
@@ -119,7 +115,7 @@ def command(
 def _one(source: str | None, options: dict[str, Any]) -> None:
     from trackkit.io.live import is_live
     from trackkit.io.sources import open_source
-    from trackkit.pipeline.run import track
+    from trackkit.pipeline.tracking import track
 
     outputs = ("out", "render", "save_detections", "counts", "events")
     if not any(options[name] for name in outputs):
@@ -133,8 +129,9 @@ def _one(source: str | None, options: dict[str, Any]) -> None:
         summary = track(source, progress=True, **options)
     say_counts(summary.counts)
     files = options | {"render": summary.video}
+    rate = "" if summary.is_fps_assumed else f" of {summary.fps:.4g} fps video"
     say(
-        f"{summary.tracks} tracks in {summary.frames} frames of {summary.fps:.4g} fps video, "
+        f"{summary.tracks} tracks in {summary.frames} frames{rate}, "
         f"in {summary.seconds:.1f} s.{wrote(*(files[name] for name in outputs))}"
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass
+from math import inf, nextafter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,8 +14,10 @@ from trackkit.defaults import DEFAULT_FPS
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.overlap import feet_of
+from trackkit.tracks import People
 
 BOX_MARGIN, GROUND_MARGIN = 0.25, 0.2  # box widths, and metres; a sway is less than this
+LATEST_ENTRY = 10.0  # seconds by which an entry may be confirmed late, and still raise the peak
 
 
 class Event(NamedTuple):
@@ -24,22 +27,24 @@ class Event(NamedTuple):
     id: int
     class_id: int
     dwell: float  # seconds in the zone, on leaving one; else 0
-    occupancy: int  # in less out, after it
+    occupancy: int  # after it
 
 
 @dataclass
 class Count:
-    """Of one shape, for one class or for all. The last three are for zones."""
+    """Of one shape, for one class or for all. All but `ins` and `outs` are for zones."""
 
     ins: int = 0
     outs: int = 0
     peak: int = 0
     total_dwell: float = 0.0  # over the visits that have ended
     max_dwell: float = 0.0
+    unseen: int = 0  # visitors who were last seen inside, and may yet be found there again
 
     @property
     def occupancy(self) -> int:
-        return self.ins - self.outs
+        """Who is in a zone now; for a line, in less out."""
+        return self.ins - self.outs - self.unseen
 
     @property
     def mean_dwell(self) -> float:
@@ -69,6 +74,9 @@ class Counter:
         self._states: dict[int, Floats] = {}  # by ID, a row for each shape
         self._classes: dict[tuple[str, int], int] = {}  # that each visitor entered as
         self._last_seen: dict[int, tuple[float, int]] = {}  # time and class
+        self._unseen: set[tuple[str, int]] = set()  # the visitors who were not in the last frame
+        # By zone, the recent visits that have ended: their start, end and class.
+        self._visits: dict[str, list[list[float]]] = {name: [] for name in shapes}
         self._time = -1 / fps
 
     @classmethod
@@ -89,6 +97,7 @@ class Counter:
         self._time = time = self._time + 1 / self._fps if timestamp is None else float(timestamp)
         ids, classes = tracks.ids.tolist(), tracks.class_ids.tolist()
         spots = [_spots(name, shape, tracks) for name, shape in self.shapes.items()]
+        returned = self._note_unseen(set(ids))
         events = [event for ended in tracks.ended_ids.tolist() for event in self._end(ended)]
         blank = np.zeros((len(self.shapes), sides.WIDTH))
         states = np.array([self._states.get(k, blank) for k in ids]).reshape(len(ids), *blank.shape)
@@ -96,6 +105,10 @@ class Counter:
             turn = -1.0 if shape.ground else 1.0
             column = np.ascontiguousarray(states[:, k])
             sides.observe(column, spots[k], self._points[k], turn, time, self._min_frames)
+            for row in (ids.index(track) for zone, track in returned if zone == name):
+                if column[row, sides.LAST_SIDE] == sides.OUT:  # it left when it was last seen
+                    left = min(column[row, sides.CHANGED_AT], self._last_seen[ids[row]][0])
+                    column[row, sides.CHANGED_AT] = left
             rows = np.flatnonzero(column[:, sides.EVENT])
             for row in rows[column[rows, sides.EVENT].argsort(kind="stable")]:  # out before in
                 events.append(
@@ -106,11 +119,21 @@ class Counter:
             states[:, k] = column
         self._states.update(zip(ids, states, strict=True))
         self._last_seen.update((k, (time, label)) for k, label in zip(ids, classes, strict=True))
+        for name in {event.name for event in events} | {zone for zone, _ in returned}:
+            if isinstance(self.shapes[name], Zone):
+                self._raise_peaks(name)
         return events
+
+    def end_unseen(self) -> list[Event]:
+        """End the tracks that were not in the last frame, as when the video is over."""
+        unseen = [track for track, (time, _) in self._last_seen.items() if time < self._time]
+        return [event for track in unseen for event in self._end(track)]
 
     def end_tracks(self) -> list[Event]:
         """End every track, as before another video, whose IDs will mean other objects."""
-        return [event for track in list(self._states) for event in self._end(track)]
+        events = [event for track in list(self._states) for event in self._end(track)]
+        self._visits = {name: [] for name in self.shapes}
+        return events
 
     def state(self) -> dict[str, Any]:
         """Everything counted so far, as JSON can hold it."""
@@ -121,6 +144,8 @@ class Counter:
             },
             "tracks": [[k, *self._last_seen[k], rows.tolist()] for k, rows in self._states.items()],
             "classes": [[*key, label] for key, label in self._classes.items()],
+            "unseen": sorted(self._unseen),
+            "visits": {name: list(visits) for name, visits in self._visits.items()},
         }
 
     def restore(self, state: Mapping[str, Any]) -> None:
@@ -132,7 +157,40 @@ class Counter:
         }
         self._last_seen = {k: (time, label) for k, time, label, _ in state["tracks"]}
         self._classes = {(name, k): label for name, k, label in state["classes"]}
+        self._unseen = {(name, k) for name, k in state.get("unseen", ())}
+        self._visits = {name: list(state.get("visits", {}).get(name, ())) for name in self.shapes}
         self._time = state["time"]
+
+    def _note_unseen(self, ids: set[int]) -> set[tuple[str, int]]:
+        """Take the visitors who are not among `ids` out of the occupancy. Returns those back."""
+        unseen = {visitor for visitor in self._classes if visitor[1] not in ids}
+        returned = self._unseen - unseen
+        for visitor in unseen ^ self._unseen:
+            self._toggle_unseen(visitor)
+        return returned
+
+    def _toggle_unseen(self, visitor: tuple[str, int]) -> None:
+        self._unseen ^= {visitor}
+        for key in (None, self._classes[visitor]):
+            self._counts[visitor[0]][key].unseen += 1 if visitor in self._unseen else -1
+
+    def _raise_peaks(self, name: str) -> None:
+        """From the visits' spans, since a visitor who is found again was there all along."""
+        spans, horizon, k = [], self._time - LATEST_ENTRY, list(self.shapes).index(name)
+        for (zone, track), label in self._classes.items():
+            if zone == name:
+                state, seen = self._states[track][k], self._last_seen[track][0]
+                is_inside = state[sides.LAST_SIDE] == sides.IN
+                end = nextafter(seen, inf) if is_inside else state[sides.CHANGED_AT]
+                spans.append([state[sides.SINCE], end, label])
+                horizon = min(horizon, seen)
+        starts, ends, labels = np.reshape(spans + self._visits[name], (-1, 3)).T
+        for key, count in self._counts[name].items():
+            chosen = np.full(len(labels), True) if key is None else labels == key
+            entries = np.sort(starts[chosen])
+            gone = np.sort(ends[chosen]).searchsorted(entries, "right")
+            count.peak = int((np.arange(1, len(entries) + 1) - gone).max(initial=count.peak))
+        self._visits[name] = [visit for visit in self._visits[name] if visit[1] > horizon]
 
     def _end(self, track: int) -> Iterator[Event]:
         """A track that ends leaves its zones, and completes a crossing that it was well into."""
@@ -159,12 +217,14 @@ class Counter:
         if is_zone and side == sides.IN:
             state[sides.SINCE], self._classes[name, track] = time, label
         elif is_zone:
+            if (name, track) in self._unseen:
+                self._toggle_unseen((name, track))
             dwell, label = time - float(state[sides.SINCE]), self._classes.pop((name, track))
+            self._visits[name].append([float(state[sides.SINCE]), time, label])
         for key in (None, label):
             count = self._counts[name].setdefault(key, Count())
             count.ins += int(side == sides.IN)
             count.outs += int(side == sides.OUT)
-            count.peak = max(count.peak, count.occupancy * is_zone)
             count.total_dwell += dwell
             count.max_dwell = max(count.max_dwell, dwell)
         direction = "in" if side == sides.IN else "out"
@@ -173,10 +233,10 @@ class Counter:
 
 def _spots(name: str, shape: Shape, tracks: Any) -> Floats:
     if shape.ground:
-        if "velocity" not in getattr(tracks, "layout", {"velocity"}):
+        if not tracks.is_on_ground:
             raise InputError(f"{name!r} is on the ground, so the tracker needs a camera.")
         return np.column_stack([tracks.xy, np.full(len(tracks), GROUND_MARGIN)])
-    if not hasattr(tracks, "xyxy"):
+    if isinstance(tracks, People):
         raise InputError(f"{name!r} is in pixels; across cameras it needs `ground = true`.")
     xyxy = tracks.xyxy
     spots = feet_of(xyxy) if shape.anchor == "feet" else (xyxy[:, :2] + xyxy[:, 2:]) / 2

@@ -84,7 +84,7 @@ class TopDownView:
             colour, (x, y) = colour_of(track_id), pixel.round().astype(int).tolist()
             draw_path(canvas, np.array(trail), colour, weight)
             cv2.circle(canvas, (x, y), 4 * weight, colour, cv2.FILLED, cv2.LINE_AA)
-            label = f"{track_id}: {speed:.1f} m/s" if is_alone else str(track_id)
+            label = f"{track_id}: {speed:.1f} m/s" if is_alone and speed >= 0 else str(track_id)
             at = x + 6 * weight, y - 4 * weight
             cv2.putText(canvas, label, at, FONT, 0.4 * weight, LABEL, 1, cv2.LINE_AA)
         return canvas

@@ -12,10 +12,12 @@ from trackkit.columns import FREE
 from trackkit.engine.clock import Clock
 from trackkit.errors import InputError
 from trackkit.files import PathLike, replacing
+from trackkit.motion import velocity
 from trackkit.table import TrackTable
 
-CHECKPOINT_VERSION = 1
-_COLUMN, _MEMORY = "column/", "memory/"
+CHECKPOINT_VERSION = 2
+_COLUMN, _MEMORY, _DATA = "column/", "memory/", "data/"
+_RENAMED_SINCE_1 = {"_surprises": "_innovations", "surprises": "innovations"}
 _COUNTERS = ("id", "status", "hits", "misses", "streak")
 
 
@@ -24,6 +26,7 @@ class _Header(BaseModel):
 
     version: int
     recipe: dict[str, Any]
+    rig: dict[str, Any] | None = None  # the cameras of a `MultiCameraTracker`
     clock: Clock
     last_id: int = Field(ge=0, lt=2**53)
     notes: dict[str, Any] = Field(default_factory=dict)
@@ -37,6 +40,7 @@ class Checkpoint:
     header: _Header
     columns: dict[str, Any]
     memory: dict[str, Any]
+    user_data: dict[str, Any]
 
     def fill(self, tracks: TrackTable) -> TrackTable:
         """Put the stored state into a tracker's blank table."""
@@ -58,6 +62,9 @@ class Checkpoint:
             if stored is None or (stored.shape, stored.dtype) != (blank.shape, blank.dtype):
                 raise InputError(f"{self.path} does not hold this tracker's memory {name!r}.")
         tracks.memory = {name: value.copy(order="C") for name, value in self.memory.items()}
+        if any(values.shape[:1] != (count,) for values in self.user_data.values()):
+            raise InputError(f"{self.path} is damaged: its data does not fit its tracks.")
+        tracks.user_data = dict(self.user_data) or None
         tracks.last_id = self.header.last_id
         return tracks
 
@@ -65,6 +72,7 @@ class Checkpoint:
 def write(
     path: PathLike,
     recipe: dict[str, Any],
+    rig: dict[str, Any] | None,
     clock: Clock,
     tracks: TrackTable,
     notes: dict[str, Any] | None = None,
@@ -72,12 +80,15 @@ def write(
     header = {
         "version": CHECKPOINT_VERSION,
         "recipe": recipe,
+        "rig": rig,
         "clock": asdict(clock),
         "last_id": tracks.last_id,
         "notes": notes or {},
     }
     arrays: dict[str, Any] = {_COLUMN + name: tracks[name] for name in tracks.layout}
     arrays |= {_MEMORY + name: value for name, value in tracks.memory.items()}
+    own = (tracks.user_data or {}).items()  # objects come back with each track's next detection
+    arrays |= {_DATA + name: value for name, value in own if not value.dtype.hasobject}
     for name, value in arrays.items():
         if np.asarray(value).dtype.hasobject:
             raise InputError(f"A checkpoint holds only arrays, and {name} is not one.")
@@ -90,7 +101,7 @@ def read(path: PathLike) -> Checkpoint:
         arrays = read_archive(path)
         stored = json.loads(str(arrays["header"]))
         version = stored["version"]
-        header = _Header(**stored) if version == CHECKPOINT_VERSION else None
+        header = _Header(**stored) if version in range(1, CHECKPOINT_VERSION + 1) else None
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is not a trackkit checkpoint, or is damaged.") from None
     if header is None:
@@ -99,4 +110,20 @@ def read(path: PathLike) -> Checkpoint:
     def under(prefix: str) -> dict[str, Any]:
         return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
-    return Checkpoint(path, header, under(_COLUMN), under(_MEMORY))
+    checkpoint = Checkpoint(path, header, under(_COLUMN), under(_MEMORY), under(_DATA))
+    if header.version == 1:
+        _migrate_from_1(checkpoint)
+    return checkpoint
+
+
+def _migrate_from_1(stored: Checkpoint) -> None:
+    """A rig's columns are migrated by `MultiCameraTracker`, which knows them."""
+    for arrays in (stored.columns, stored.memory):
+        for old in arrays.keys() & _RENAMED_SINCE_1:
+            arrays[_RENAMED_SINCE_1[old]] = arrays.pop(old)
+    if "velocity" in stored.columns:
+        stored.columns[velocity.VELOCITY_FIT] = np.zeros(
+            (*stored.columns["velocity"].shape[:1], velocity.WIDTH)
+        )
+    if "cameras" in stored.header.recipe:
+        stored.header.rig = stored.header.recipe

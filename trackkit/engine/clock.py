@@ -1,7 +1,8 @@
-"""A tracker's sense of time."""
+"""A tracker's frame count and time."""
 
 from dataclasses import dataclass
 from math import isfinite
+from numbers import Real
 
 from trackkit.errors import InputError
 
@@ -40,3 +41,9 @@ class Clock:
         self.time = float(timestamp)
         pause = dt - max(previous, 1.0 / self.fps)
         return pause if self.frames > 2 and pause > 0.5 / self.fps else 0.0
+
+
+def checked_fps(fps: float) -> float:
+    if not (isinstance(fps, Real) and 1e-6 <= fps <= 1e6):
+        raise InputError(f"fps must be a positive number of frames a second, not {fps!r}.")
+    return float(fps)

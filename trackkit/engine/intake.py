@@ -14,11 +14,13 @@ from trackkit.detections import ARRAY_COLUMNS, MAX_CLASS_ID, Detections, as_dete
 from trackkit.errors import InputError
 from trackkit.geometry.boxes import box_at, size_of
 from trackkit.jit import Direct, inline, kernel
-from trackkit.table import Table, width_of
+from trackkit.table import Table, TrackTable, width_of
+from trackkit.user_data import blanks, joined
 
 MAX_DETECTIONS = 1_000_000
 MAX_COORDINATE = 1e9
 MIN_SIZE = 1e-6
+EMBEDDING_CHECKS, MAX_COSINE = 5, 0.999
 _FRACTIONAL_CLASS = -1
 # Input rows have the table's first columns and, with ground points, their covariance after those.
 _COVARIANCE, _GROUND_WIDTH = c.GROUND_Y + 1, c.GROUND_Y + 4
@@ -33,15 +35,15 @@ class Intake:
         self._layout, self._width, self._on_ground = layout, width_of(layout), on_ground
         pairs = [(member, group[0]) for group in groups for member in group]
         self._groups = np.array(pairs, np.float64).reshape(-1, 2)
-        self._has_warned = False
+        self._has_warned, self._checks_left = False, EMBEDDING_CHECKS
 
     def read(self, detections: Any) -> Table:
         shape: tuple[int, ...] = detections.shape if type(detections) is np.ndarray else ()
         if len(shape) == 2 and 5 <= shape[1] <= 6 and detections.dtype.kind in "fiu":
-            rows, embeddings = detections.astype(np.float64, "C"), None
+            rows, found = detections.astype(np.float64, "C"), None
         else:
             found = as_detections(detections)
-            rows, embeddings = _flatten(found), found.embeddings
+            rows = _flatten(found)
         count = len(rows)
         if count > MAX_DETECTIONS:
             raise InputError(f"{count:,} detections in a frame; the limit is {MAX_DETECTIONS:,}.")
@@ -49,9 +51,25 @@ class Intake:
         if invalid := _fill.call(data, rows, self._groups, self._on_ground):
             self._complain(invalid)
         table = Table(data, self._layout)
-        if embeddings is not None:
-            table.embeddings = embeddings
+        if found is not None:
+            table.embeddings, table.user_data = found.embeddings, found.data or None
+            if self._checks_left and table.embeddings is not None:
+                self._check_embeddings(table.embeddings)
         return table
+
+    def _check_embeddings(self, embeddings: Floats) -> None:
+        """Warn if, in each of the first frames with several boxes, they are all the same."""
+        given = embeddings[embeddings.any(axis=1)]
+        if len(given) < 2:
+            return
+        are_alike = (given @ given[0]).min() > MAX_COSINE
+        self._checks_left = self._checks_left - 1 if are_alike else 0
+        if are_alike and not self._checks_left:
+            logger.warning(
+                "The embeddings cannot tell boxes apart: all their cosines exceed %g. "
+                "Check how the model's input is scaled.",
+                MAX_COSINE,
+            )
 
     def _complain(self, invalid: int) -> None:
         if invalid == _FRACTIONAL_CLASS:
@@ -65,6 +83,25 @@ class Intake:
                 invalid,
                 needed,
             )
+
+
+def align_user_data(tracks: TrackTable, detections: Table) -> None:
+    """Give both tables every array of the user's that either has, with blanks where it is new."""
+    for name in (detections.user_data or {}).keys() & {*tracks.layout, *detections.layout}:
+        raise InputError(f"data cannot be named {name!r}, which is a column of this tracker's.")
+    count = len(tracks)
+    both = joined([tracks.user_data, detections.user_data], [count, len(detections)])
+    tracks.user_data = {name: values[:count] for name, values in both.items()}
+    detections.user_data = {name: values[count:] for name, values in both.items()}
+
+
+def carry_user_data(tracks: TrackTable, detections: Table, count: int) -> None:
+    """Give each matched track its detection's values. Tracks from row `count` on are new."""
+    rows = np.flatnonzero(tracks.data[:, c.MATCH] >= 0)
+    matches, carried = tracks.data[rows, c.MATCH].astype(np.int64), tracks.user_data or {}
+    for name, values in carried.items():
+        carried[name] = np.concatenate([values, blanks(values, len(tracks) - count)])
+        carried[name][rows] = detections[name][matches]
 
 
 def read_warp(warp: Any) -> Floats:
@@ -126,7 +163,10 @@ def _copy_input(row: Floats, detection: Floats) -> None:
 @Direct
 @kernel
 def _fill(detections: Floats, rows: Floats, groups: Floats, on_ground: bool) -> int:
-    """Fill a table from input rows, and count the invalid ones."""
+    """Fill a table from (N, 5), (N, 6) or `_flatten`'s rows, and count the invalid ones.
+
+    `groups` has rows of a class and the class that stands for its group.
+    """
     invalid = 0
     for j in range(len(rows)):
         detection = detections[j]

@@ -36,6 +36,7 @@ class Lifecycle(Part):
 
     birth_score: Threshold = 0.5  # an unmatched detection starts a track from this score up
     confirm_hits: PositiveInt = 2  # detections in a row before a track gets its ID
+    confirm_score: Threshold | None = None  # the last of them must score this much
     reconfirm_hits: PositiveInt = 1  # and before a lost one is reported again
     evidence: Evidence | None = None  # a further condition for both
     confirm_at_start: bool = True  # in the first frames, do not wait for hits that cannot exist
@@ -46,18 +47,22 @@ class Lifecycle(Part):
     report_lost_seconds: NonNegativeFloat = 0.0  # how long a settled track is reported unseen
     report_box: Literal["filtered", "detection", "midway"] = "filtered"
 
+    @property
+    def thresholds(self) -> tuple[Threshold, Threshold]:
+        """The scores that start a track, and that confirm one."""
+        return self.birth_score, -inf if self.confirm_score is None else self.confirm_score
+
     def expire(self, tracks: TrackTable, pause: float, fps: float) -> None:
         """End the tracks that a pause in the stream, of so many seconds, has outlasted."""
         frames = self.max_lost_frames
-        patience = self._patience if frames is None else (frames + 1) / fps
-        tracks["status"][tracks["unseen_seconds"] + pause > patience + tracks["extra_seconds"]] = (
-            c.ENDED
-        )
+        max_age = self._max_age if frames is None else (frames + 1) / fps
+        has_expired = tracks["unseen_seconds"] + pause > max_age + tracks["extra_seconds"]
+        tracks["status"][has_expired] = c.ENDED
 
     def advance(self, tracks: TrackTable, frame: Frame) -> None:
         """After matching: start tracks, and set each one's "status", "id" and "reported"."""
         detections, count = frame.detections, len(tracks.data)
-        settings, birth_column = self._prepared
+        settings, birth_column, confirm_column = self._prepared
         if count + len(detections.data) > len(tracks.buffer):
             tracks.reserve(count + len(detections.data))
         total, tracks.last_id = _advance.call(
@@ -66,6 +71,7 @@ class Lifecycle(Part):
             detections.data,
             settings,
             detections.layout[birth_column].start if birth_column else NO_COLUMN,
+            detections.layout[confirm_column].start if confirm_column else NO_COLUMN,
             tracks.last_id,
             frame.index,
             frame.dt,
@@ -74,15 +80,16 @@ class Lifecycle(Part):
             tracks.data = tracks.buffer[:total]
 
     @cached_property
-    def _patience(self) -> float:
+    def _max_age(self) -> float:
         return self.max_lost_seconds + CLOCK_SLACK if self.max_lost_frames is None else inf
 
     @cached_property
-    def _prepared(self) -> tuple[Records, str]:
-        """The settings, and the name of the column of birth scores if there is one."""
-        birth, evidence = self.birth_score, self.evidence or Evidence(enough=0, most=0)
+    def _prepared(self) -> tuple[Records, str, str]:
+        """The settings, and the columns that hold `thresholds`, where those are names."""
+        (birth, confirm), evidence = self.thresholds, self.evidence or Evidence(enough=0, most=0)
         settings = record(
             birth_score=inf if isinstance(birth, str) else birth,
+            confirm_score=inf if isinstance(confirm, str) else confirm,
             confirm_hits=self.confirm_hits,
             reconfirm_hits=self.reconfirm_hits,
             start_frames=max(self.confirm_hits - 1, 1) if self.confirm_at_start else 0,
@@ -94,10 +101,11 @@ class Lifecycle(Part):
             report_seconds=self.report_lost_seconds + CLOCK_SLACK
             if self.report_lost_seconds
             else -1.0,
-            max_seconds=self._patience,
+            max_seconds=self._max_age,
             max_frames=inf if self.max_lost_frames is None else float(self.max_lost_frames),
         )
-        return settings, birth if isinstance(birth, str) else ""
+        birth_column, confirm_column = (k if isinstance(k, str) else "" for k in (birth, confirm))
+        return settings, birth_column, confirm_column
 
 
 @inline
@@ -175,10 +183,15 @@ def _advance(
     detections: Floats,
     settings: Records,
     birth_column: int,
+    confirm_column: int,
     last_id: int,
     frame_index: int,
     dt: float,
 ) -> tuple[int, int]:
+    """Age the first `count` tracks of `buffer` by `dt` seconds, and start new ones after them.
+
+    Returns the new count and the last ID given. The columns hold thresholds, or are NO_COLUMN.
+    """
     rules = settings[0]
     starting = frame_index < rules.start_frames
     first_born = count
@@ -203,8 +216,13 @@ def _advance(
         if track[c.MATCH] < 0:
             _count_miss(track, rules, len(detections) == 0)
             continue
-        _count_hit(track, detections[int(track[c.MATCH])], rules)
-        if track[c.ID] == 0 and _is_proven(track, rules, starting):
+        detection = detections[int(track[c.MATCH])]
+        _count_hit(track, detection, rules)
+        if (
+            track[c.ID] == 0
+            and _is_proven(track, rules, starting)
+            and passes(detection, rules.confirm_score, confirm_column)
+        ):
             last_id += 1
             track[c.ID], track[c.REPORTED] = last_id, 1
             track[c.EVIDENCE] = max(track[c.EVIDENCE], rules.enough)

@@ -1,21 +1,11 @@
 """A tracker's settings, without its state, and their TOML form."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from importlib import import_module
+from typing import Annotated, Any, Self, cast
 
 from pydantic import AfterValidator, Field, InstanceOf
 
-# Imported so that a stored recipe can name their parts.
-import trackkit.adaptation.camera
-import trackkit.adaptation.noise
-import trackkit.adaptation.occlusion
-import trackkit.adaptation.scores
-import trackkit.adaptation.turnover
-import trackkit.appearance.signatures
-import trackkit.association.terms
-import trackkit.ground.density
-import trackkit.ground.mapping
-import trackkit.motion.optical_flow  # noqa: F401
 from trackkit.association.cost import as_cost
 from trackkit.association.matcher import Solver
 from trackkit.association.stage import Stage
@@ -51,13 +41,18 @@ class Recipe(Part):
     class_groups: ClassGroups = ()
     solver: Solver = "optimal"
 
+    @property
+    def is_across_cameras(self) -> bool:
+        return any(component.across_cameras for component in self.all_components())
+
     def all_components(self) -> list[Component]:
-        """The motion model, the listed components, and those that the costs need."""
+        """The motion model, the listed components, and those that they and the costs need."""
         interludes = [step for step in self.stages if isinstance(step, Interlude)]
         costs = [as_cost(step.cost) for step in self.stages if isinstance(step, Stage)]
         components = [self.motion, *self.components, *interludes]
-        for cost in (part for whole in costs for part in whole.walk()):
-            for needed in cost.needs():
+        terms = [term for cost in costs for term in cost.walk()]
+        for part in [*terms, *components]:
+            for needed in cast(Component, part).needs():
                 if not any(isinstance(present, type(needed)) for present in components):
                     components.append(needed)
         return components
@@ -68,6 +63,7 @@ class Recipe(Part):
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
+        import_module("trackkit.parts")  # which defines every part that a file can name
         settings = without_version(stored, RECIPE_VERSION)
         return cls(**{name: rebuild(value) for name, value in settings.items()})
 

@@ -10,7 +10,8 @@ from trackkit.columns import Layout
 from trackkit.geometry.boxes import box_at, put_box, warped_box
 from trackkit.jit import Direct, inline, kernel
 from trackkit.table import Table, TrackTable, extended, width_of
-from trackkit.tracks import Tracks
+from trackkit.tracks import DataById, Tracks
+from trackkit.user_data import rows_of
 
 _CORE_WIDTH = width_of(c.RESULT_COLUMNS)
 
@@ -31,24 +32,33 @@ class Reporter:
         self._report_box = report_box
 
     def finish(self, tracks: TrackTable, detections: Table) -> Tracks:
-        count = len(tracks.data)
+        count, by_id = len(tracks.data), _take_user_data(tracks) if tracks.user_data else None
         rows = np.empty((count, self._width))
         reported, first_other, alive = _finish.call(tracks.data, detections.data, self._extra, rows)
         if alive != count:
             tracks.data = tracks.buffer[:alive]
         others = rows[first_other:]
-        return Tracks(rows[:reported], self._layout, self._report_box, others, detections)
+        return Tracks(rows[:reported], self._layout, self._report_box, others, detections, by_id)
+
+
+def _take_user_data(tracks: TrackTable) -> DataById:
+    """Copy it out for the result, and drop that of the tracks that have ended."""
+    data, order = tracks.user_data or {}, tracks.ids.argsort()
+    tracks.user_data = rows_of(data, tracks["status"] != c.ENDED)
+    return DataById(tracks.ids[order], rows_of(data, order))
 
 
 def abandon_frame(tracks: TrackTable, count: int) -> None:
     """Leave a table that the next frame can use, after a part raised. It had `count` tracks."""
     tracks.data = tracks.buffer[:count]
     tracks["match"] = c.FREE
+    tracks.user_data = tracks.user_data and rows_of(tracks.user_data, slice(count))
 
 
 @Direct
 @kernel
 def warp_seen_boxes(tracks: Floats, warp: Floats) -> None:
+    """Move each track's last detected box by a (2, 3) affine, in pixels."""
     for track in tracks:
         put_box(track, c.SEEN_X1, warped_box(box_at(track, c.SEEN_X1), warp))
 

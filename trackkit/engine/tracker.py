@@ -1,59 +1,30 @@
-"""The one loop that every tracker runs."""
+"""The tracker of one camera: the loop, fed with one frame's boxes at a time."""
 
-from collections.abc import Callable, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, fields
-from itertools import groupby
-from numbers import Real
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Floats, Image
-from trackkit.association.matcher import Solver, matchers
-from trackkit.association.stage import Stage, locate
-from trackkit.columns import DETECTION_COLUMNS, TRACK_COLUMNS
+from trackkit.arrays import Image
+from trackkit.association.matcher import Solver
+from trackkit.association.stage import Stage
 from trackkit.component import Component, Frame, Interlude
 from trackkit.defaults import DEFAULT_FPS
 from trackkit.detections import Detections
 from trackkit.engine import checkpoint
-from trackkit.engine.clock import Clock
-from trackkit.engine.intake import Intake, read_warp
+from trackkit.engine.intake import Intake
 from trackkit.engine.lifecycle import Lifecycle
+from trackkit.engine.loop import Loop
 from trackkit.engine.recipe import Recipe
-from trackkit.engine.report import Reporter, abandon_frame, warp_seen_boxes
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.ground.mapping import GroundMapping
-from trackkit.motion.kalman import GROUND_FILTER
 from trackkit.motion.model import MotionModel
-from trackkit.table import TrackTable, extended
 from trackkit.tracks import Tracks
 
-Step = Callable[[TrackTable, Frame], Floats | None]
 
-
-@dataclass(slots=True)
-class _Steps:
-    """Some components' methods of each name, leaving out the empty defaults."""
-
-    check: list[Callable[..., None]]
-    predict: list[Callable[..., None]]
-    observe: list[Callable[..., None]]
-    warp: list[Callable[..., None]]
-    update: list[Callable[..., None]]
-
-    @classmethod
-    def of(cls, parts: Sequence[Component]) -> Self:
-        def overrides(part: Component, name: str) -> bool:
-            return getattr(type(part), name) is not getattr(Component, name)
-
-        names = (step.name for step in fields(cls))
-        return cls(*([getattr(p, name) for p in parts if overrides(p, name)] for name in names))
-
-
-class Tracker:
+class Tracker(Loop):
     """A tracker composed from parts.
 
     Args:
@@ -81,7 +52,7 @@ class Tracker:
         solver: Solver = "optimal",
         fps: float = DEFAULT_FPS,
     ) -> None:
-        self._recipe = Recipe(
+        recipe = Recipe(
             motion=motion,
             stages=stages,
             lifecycle=lifecycle or Lifecycle(),
@@ -89,49 +60,20 @@ class Tracker:
             class_groups=class_groups,
             solver=solver,
         )
-        self._lifecycle = self._recipe.lifecycle
-        self._components = self._recipe.all_components()
-        self._track_layout, self._detection_layout = TRACK_COLUMNS, DETECTION_COLUMNS
-        for component in self._components:
-            self._track_layout = extended(self._track_layout, component.columns())
-            self._detection_layout = extended(self._detection_layout, component.detection_columns())
-        locate(self._lifecycle.birth_score, self._detection_layout)  # fail now, not in a frame
-        for component in self._components:
-            for name in set(component.requires) - self._track_layout.keys():
-                raise InputError(f"{type(component).__name__} needs a part with the column {name}.")
-
-        self._sighted = _Steps.of(self._components)
-        self._blind = _Steps.of([part for part in self._components if not part.needs_sight])
-        self._intake = Intake(self._detection_layout, self._recipe.class_groups, motion.on_ground)
-        self._reporter = Reporter(self._track_layout, self._lifecycle.report_box)
-        self._adopt(self._blank_table(), Clock(checked_fps(fps)))
+        if recipe.is_across_cameras:
+            raise InputError("This recipe is for MultiCameraTracker, or `trackkit multicam`.")
+        super().__init__(recipe, fps)
+        self._intake = Intake(self._detection_layout, recipe.class_groups, motion.on_ground)
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, fps: float = DEFAULT_FPS) -> Self:
         return cls(**dict(recipe), fps=fps)
 
     @property
-    def recipe(self) -> Recipe:
-        return self._recipe
-
-    @property
-    def fps(self) -> float:
-        return self._clock.fps
-
-    @property
-    def is_on_ground(self) -> bool:
-        """Whether its tracks get positions and velocities in metres."""
-        return GROUND_FILTER in self._track_layout
-
-    @property
     def camera(self) -> Camera | None:
         """The calibration in use: the given one, or what self-calibration has found so far."""
         mappings = (part for part in self._components if isinstance(part, GroundMapping))
         return next((mapping.camera_in_use(self._tracks) for mapping in mappings), None)
-
-    @property
-    def uses_images(self) -> bool:
-        return any(component.uses_images for component in self._components)
 
     def update(
         self,
@@ -148,125 +90,24 @@ class Tracker:
             timestamp: seconds, from any origin. By default, 1 / fps after the last frame.
             warp: the camera's motion, a (2, 3) affine from the last frame's pixels to this one's.
         """
-        tracks, clock = self._tracks, self._clock
-        found = self._intake.read(detections)
-        dt = clock.step_to(timestamp)
-        frame = Frame(found, clock.frames, dt, clock.fps, image, None)
+        found, clock = self._intake.read(detections), self._clock
+        frame = Frame(found, clock.frames, clock.step_to(timestamp), clock.fps, image, None)
         if warp is not None:
             frame.warp = self._checked_warp(warp)
-        steps = self._blind if image is None and found._embeddings is None else self._sighted
-        for check in steps.check:
-            check(tracks, frame)
-
-        if pause := clock.tick(dt, timestamp):
-            self._lifecycle.expire(tracks, pause, clock.fps)
-        count = len(tracks.data)
-        try:
-            for predict in steps.predict:
-                predict(tracks, frame)
-            for observe in steps.observe:
-                observe(tracks, frame)
-            if frame.warp is not None:
-                self._follow_camera(self._checked_warp(frame.warp))
-            if tracks.layout is not self._matched_layout:
-                self._prepare_stages()
-            for match, interludes in self._rounds:
-                for stage in match:
-                    stage(tracks, frame)
-                for intervene in interludes:
-                    if (correction := intervene(tracks, frame)) is not None:
-                        self._follow_camera(correction)
-                        for stage in match:
-                            stage(tracks, frame)
-            self._lifecycle.advance(tracks, frame)
-            if found._embeddings is not None:  # a component may have supplied them
-                steps = self._sighted
-            for update in steps.update:
-                update(tracks, frame)
-        except BaseException:
-            abandon_frame(tracks, count)
-            raise
-        return self._reporter.finish(tracks, found)
+        return self._step(frame, timestamp, image is not None or found._embeddings is not None)
 
     def predict(self, timestamp: float | None = None, warp: ArrayLike | None = None) -> Tracks:
         """Where the last frame's tracks should be at a later time. It changes nothing."""
-        tracks, found, clock = deepcopy(self._tracks), self._intake.read([]), self._clock
+        found, clock = self._intake.read([]), self._clock
         frame = Frame(found, clock.frames, clock.step_to(timestamp), clock.fps, None, None)
-        for predict in self._blind.predict:
-            predict(tracks, frame)
-        if warp is not None:
-            for follow in self._blind.warp:
-                follow(tracks, self._checked_warp(warp))
-        return self._reporter.finish(tracks, found)
-
-    def reset(self) -> None:
-        """Forget everything, as before a new video. IDs start from 1 again."""
-        self._adopt(self._blank_table(), Clock(self.fps))
-
-    def save(self, path: PathLike, notes: dict[str, Any] | None = None) -> None:
-        """Write a checkpoint of the recipe and the state, with any `notes` that JSON can hold."""
-        checkpoint.write(path, self._recipe.to_dict(), self._clock, self._tracks, notes)
+        return self._forecast(frame, None if warp is None else self._checked_warp(warp))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """Carry on from a checkpoint. With parts of your own, use `load_state` instead."""
         stored = checkpoint.read(path)
-        if "cameras" in stored.header.recipe:
+        if stored.header.rig is not None:
             raise InputError(f"{path} is a checkpoint for MultiCameraTracker.load.")
         tracker = cls.from_recipe(Recipe.from_dict(stored.header.recipe))
-        tracker._restore(stored)
+        tracker.load_state(stored)
         return tracker
-
-    def load_state(self, path: PathLike) -> None:
-        """Take the tracks, the clock and the frame rate from a checkpoint of such a tracker."""
-        stored = checkpoint.read(path)
-        if stored.header.recipe.get("motion") != self._recipe.to_dict()["motion"]:
-            raise InputError(f"{path} was saved by a tracker with another motion model.")
-        self._restore(stored)
-
-    def _restore(self, stored: checkpoint.Checkpoint) -> None:
-        checked_fps(stored.header.clock.fps)
-        self._adopt(stored.fill(self._blank_table()), stored.header.clock)
-
-    def _blank_table(self) -> TrackTable:
-        tracks = TrackTable(self._track_layout)
-        for component in self._components:
-            tracks.memory |= component.memory()
-        return tracks
-
-    def _adopt(self, tracks: TrackTable, clock: Clock) -> None:
-        self._tracks, self._clock = tracks, clock
-        self._prepare_stages()
-
-    def _prepare_stages(self) -> None:
-        layout = self._matched_layout = self._tracks.layout
-        setting = layout, self._detection_layout, self._components, self._recipe.solver
-        # Each round is a run of stages and the interludes after it.
-        self._rounds: list[tuple[list[Step], list[Step]]] = []
-        for is_stage, run in groupby(self._recipe.stages, lambda step: isinstance(step, Stage)):
-            steps: list[Any] = list(run)
-            if is_stage or not self._rounds:
-                self._rounds.append(([], []))
-            if is_stage:
-                self._rounds[-1][0].extend(matcher.match for matcher in matchers(steps, *setting))
-            else:
-                self._rounds[-1][1].extend(interlude.intervene for interlude in steps)
-
-    def _checked_warp(self, warp: ArrayLike) -> Floats:
-        motion = type(self._recipe.motion)
-        if motion.warp is Component.warp:
-            raise InputError(f"{motion.__name__} needs a `warp` method to follow the camera.")
-        return read_warp(warp)
-
-    def _follow_camera(self, warp: Floats) -> None:
-        if warp.shape != (2, 3) or warp.dtype != float or not warp.flags.c_contiguous:
-            warp = read_warp(warp)
-        warp_seen_boxes.call(self._tracks.data, warp)
-        for follow in self._sighted.warp:
-            follow(self._tracks, warp)
-
-
-def checked_fps(fps: float) -> float:
-    if not (isinstance(fps, Real) and 1e-6 <= fps <= 1e6):
-        raise InputError(f"fps must be a positive number of frames a second, not {fps!r}.")
-    return float(fps)

@@ -1,6 +1,5 @@
 """Scoring positions on the ground."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,8 @@ from trackkit.errors import InputError
 from trackkit.evaluation.metrics import MIN_IOU, Scores, score_similarities
 from trackkit.files import PathLike
 from trackkit.io.layouts import layout_of, read_dataset
-from trackkit.io.paths import Paths, read_paths
+from trackkit.io.paths import has_ground_header, read_paths
+from trackkit.trajectories import Paths
 
 _KEPT = (
     "MOTA",
@@ -75,11 +75,7 @@ def is_on_ground(ground_truth: Path, results: Path) -> bool:
     """Whether these are positions, not boxes: by the truth's layout or the results' header."""
     if ground_truth.is_dir() and layout_of(ground_truth):
         return True
-    if not results.is_file():
-        return False
-    with results.open(encoding="utf-8-sig", errors="replace") as file:
-        words = set(re.findall(r"[a-z]+", file.read(2000).lower()))
-    return {"x", "y"} <= words and not words & {"width", "w", "left"}
+    return results.is_file() and has_ground_header(results)
 
 
 def evaluate_ground(

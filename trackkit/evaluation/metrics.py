@@ -11,7 +11,7 @@ from trackkit.arrays import Floats, Ints
 from trackkit.errors import InputError
 from trackkit.evaluation.rules import Rules
 from trackkit.geometry.overlap import iou_matrix
-from trackkit.io.trajectories import Trajectories
+from trackkit.trajectories import Trajectories
 
 MIN_IOU = 0.5
 MAX_ID_PAIRS = 40_000_000  # TrackEval's HOTA holds 200 bytes for each

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trackkit.errors import InputError, unknown_name
-from trackkit.io.trajectories import Trajectories
+from trackkit.trajectories import Trajectories
 
 PEDESTRIAN = 1
 

@@ -7,6 +7,8 @@ from trackkit.geometry.matrix2 import Vector
 from trackkit.jit import inline
 
 Box = tuple[float, float, float, float]
+# A detector ends a truncated box this near the image's edge: pixels, plus a share of its size.
+TRUNCATION_PIXELS, TRUNCATION_SHARE = 2.0, 0.05
 
 
 @inline
@@ -96,3 +98,11 @@ def stretch_of(warp: Floats) -> Vector:
 def warped_box(box: Box, warp: Floats) -> Box:
     (width, height), (x, y) = size_of(box), stretch_of(warp)
     return box_around(warped_point(centre_of(box), warp), (width * x, height * y))
+
+
+@inline
+def is_truncated(box: Box, image_width: float, image_height: float) -> bool:
+    """Whether it ends at a side or the bottom of the image, so that its foot point is wrong."""
+    width, height = size_of(box)
+    gap = min(abs(box[0]), abs(box[2] - image_width), abs(box[3] - image_height))
+    return gap <= TRUNCATION_PIXELS + TRUNCATION_SHARE * min(width, height)

@@ -1,8 +1,12 @@
 """Whole arrays of boxes, in NumPy, for work outside the frame loop."""
 
+from typing import Any
+
 import numpy as np
 
 from trackkit.arrays import Floats
+from trackkit.geometry.boxes import box_at, is_truncated
+from trackkit.jit import kernel
 
 
 def iou_matrix(a: Floats, b: Floats) -> Floats:
@@ -16,6 +20,20 @@ def iou_matrix(a: Floats, b: Floats) -> Floats:
 def feet_of(xyxy: Floats) -> Floats:
     """The middle of each box's bottom edge."""
     return np.column_stack([(xyxy[:, 0] + xyxy[:, 2]) / 2, xyxy[:, 3]])
+
+
+def are_truncated(xyxy: Floats, image_size: tuple[int, int]) -> Any:
+    """A mask of the boxes that end at a side or the bottom of the image."""
+    mask = np.empty(len(xyxy), bool)
+    _mark_truncated(np.ascontiguousarray(xyxy, np.float64), *image_size, mask)
+    return mask
+
+
+@kernel
+def _mark_truncated(xyxy: Floats, width: int, height: int, mask: Any) -> None:
+    """Fill an (N,) mask from (N, 4) boxes, in pixels."""
+    for k in range(len(xyxy)):
+        mask[k] = is_truncated(box_at(xyxy[k], 0), width, height)
 
 
 def _areas(boxes: Floats) -> Floats:

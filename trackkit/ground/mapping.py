@@ -11,7 +11,7 @@ from trackkit.arrays import Floats, Records
 from trackkit.component import Component, Frame
 from trackkit.defaults import STATURE, TYPICAL_FOV
 from trackkit.errors import InputError
-from trackkit.geometry.boxes import box_at, size_of, warped_point
+from trackkit.geometry.boxes import box_at, is_truncated, size_of, warped_point
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import ImageSize
 from trackkit.geometry.mapping import carried, ground_of, jacobian, pixel_of
@@ -19,6 +19,7 @@ from trackkit.geometry.self_calibration import MIN_BOXES, self_calibrate
 from trackkit.jit import Direct, kernel
 from trackkit.motion import planar
 from trackkit.motion.kalman import GROUND_FILTER
+from trackkit.motion.velocity import IS_TRUNCATED, LAST_XY, VELOCITY_FIT
 from trackkit.table import Shapes, TrackTable
 
 SIGHT = "_sight"  # a detection's unit line of sight along the ground
@@ -49,7 +50,7 @@ class GroundMapping(Component):
     image_size: ImageSize | None = None  # by default the image's, or else as far as the boxes go
 
     def detection_columns(self) -> Shapes:
-        return {SIGHT: (2,)}
+        return {SIGHT: (2,), IS_TRUNCATED: ()}
 
     def memory(self) -> dict[str, Floats]:
         if self.camera:
@@ -68,8 +69,10 @@ class GroundMapping(Component):
             return
         optics, found = camera.optics, frame.detections
         if frame.warp is not None:
-            column = tracks.layout[GROUND_FILTER].start
-            _follow_camera(tracks.data, column, optics, np.array(frame.warp, float, order="C"))
+            layout, warp = tracks.layout, np.array(frame.warp, float, order="C")
+            position = layout[GROUND_FILTER].start + planar.POSITION
+            columns = c.GROUND_X, position, layout[VELOCITY_FIT].start + LAST_XY
+            _follow_camera(tracks.data, columns, optics, warp)
         _map.call(found.data, found.layout[SIGHT].start, optics, *self.foot_noise)
 
     def camera_in_use(self, tracks: TrackTable) -> Camera | None:
@@ -102,6 +105,7 @@ class GroundMapping(Component):
             return
         tracks.memory["self_calibration"][FITTED:] = fit.tilt, fit.roll, fit.height, width, height
         tracks[GROUND_FILTER] = tracks["xy"] = nan  # each starts afresh at its next detection
+        tracks[VELOCITY_FIT][:, LAST_XY] = nan
 
 
 @lru_cache(maxsize=256)
@@ -113,13 +117,19 @@ def _camera(fov: float, tilt: float, roll: float, height: float, *size: int) -> 
 @Direct
 @kernel
 def _map(detections: Floats, column: int, settings: Records, across: float, down: float) -> None:
+    """Fill each detection's ground position and covariance, SIGHT (at `column`) and IS_TRUNCATED.
+
+    `across` and `down` are the foot's standard deviations, in box widths and heights.
+    """
     optics = settings[0]
     for detection in detections:
         box = box_at(detection, c.X1)
         foot, (width, height) = (0.5 * (box[0] + box[2]), box[3]), size_of(box)
         point = ground_of(optics, foot)
         slopes = jacobian(optics, foot, point)
-        is_cut_off = abs(foot[1] - optics.image_height) <= EDGE * optics.image_height + 1.0
+        margin = EDGE * optics.image_height + 1.0
+        is_cut_off = abs(foot[1] - optics.image_height) <= margin
+        detection[column + 2] = is_truncated(box, optics.image_width, optics.image_height)
         sigma = across * width, (max(down, CUT_OFF_NOISE) if is_cut_off else down) * height
         covariance = carried(slopes, sigma)
         is_usable = covariance[0] + covariance[2] < 1e12
@@ -130,10 +140,11 @@ def _map(detections: Floats, column: int, settings: Records, across: float, down
 
 
 @kernel
-def _follow_camera(tracks: Floats, column: int, settings: Records, warp: Floats) -> None:
-    """The ground frame is the camera's, so when the picture shifts, the positions in it do."""
+def _follow_camera(
+    tracks: Floats, columns: tuple[int, int, int], settings: Records, warp: Floats
+) -> None:
+    """Move the ground points in these columns: their frame is the camera's, and it has moved."""
     for track in tracks:
-        pixel = pixel_of(settings[0], track[c.GROUND_X], track[c.GROUND_Y], 0.0)
-        point = ground_of(settings[0], warped_point(pixel, warp))
-        planar.put_vector(track, column + planar.POSITION, point)
-        planar.put_vector(track, c.GROUND_X, point)
+        for column in columns:
+            pixel = pixel_of(settings[0], track[column], track[column + 1], 0.0)
+            planar.put_vector(track, column, ground_of(settings[0], warped_point(pixel, warp)))

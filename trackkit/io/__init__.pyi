@@ -1,14 +1,14 @@
 from .cameras import read_camera as read_camera
 from .cameras import read_lens as read_lens
 from .layouts import read_dataset as read_dataset
+from .motchallenge import Trajectories as Trajectories  # type: ignore[attr-defined]
 from .motchallenge import read_detections as read_detections
 from .motchallenge import read_tracks as read_tracks
 from .motchallenge import read_warps as read_warps
-from .paths import Paths as Paths
+from .paths import Paths as Paths  # type: ignore[attr-defined]
 from .paths import read_paths as read_paths
 from .sequence import SequenceFolder as SequenceFolder
 from .sources import Source as Source
 from .sources import open_source as open_source
-from .trajectories import Trajectories as Trajectories
 from .video import VideoWriter as VideoWriter
 from .writers import TrackWriter as TrackWriter

@@ -14,8 +14,9 @@ from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
-from trackkit.io.paths import Paths, read_paths
+from trackkit.io.paths import read_paths
 from trackkit.io.site import Site, View
+from trackkit.trajectories import Paths
 
 _WILDTRACK_VIEWS = ("CVLab1", "CVLab2", "CVLab3", "CVLab4", "IDIAP1", "IDIAP2", "IDIAP3")
 _SIDES = ("xmin", "ymin", "xmax", "ymax")

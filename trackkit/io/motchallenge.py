@@ -9,8 +9,8 @@ from trackkit.arrays import Floats, read_archive
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.io.numbers import NumberFile, read_numbers
-from trackkit.io.trajectories import Trajectories
 from trackkit.io.writers import CLASS_LINE
+from trackkit.trajectories import Trajectories
 
 MAX_FRAME = 10_000_000  # 92 hours at 30 fps
 MAX_ID = 2**53
@@ -89,17 +89,17 @@ def _read_frames(path: PathLike) -> Trajectories:
         arrays = {int(k): v for k, v in stored.items() if np.size(v)}
         keys = sorted(arrays)
         rows = np.concatenate([arrays[k] for k in keys] or [np.empty((0, 5))], dtype=np.float64)
-        scores, looks = rows[:, 4], rows[:, 5:] if rows.shape[1] > 6 else None
+        scores, embeddings = rows[:, 4], rows[:, 5:] if rows.shape[1] > 6 else None
     except (ValueError, IndexError, TypeError):
         raise InputError(f"{path} does not hold an array of boxes for each frame number.") from None
     if keys and not 0 <= keys[0] <= keys[-1] < MAX_FRAME:
         raise InputError(f"{path}: the keys must be frames from 0 to {MAX_FRAME - 1:,}.")
     frames = np.repeat(np.array(keys, np.int64) + 1, [len(arrays[k]) for k in keys])
-    return Trajectories(frames, 0 * frames - 1, rows[:, :4], scores, 0 * frames, looks)
+    return Trajectories(frames, 0 * frames - 1, rows[:, :4], scores, 0 * frames, embeddings)
 
 
 def _read(path: PathLike) -> NumberFile:
-    file = read_numbers(path, 6, _EXPECTED, used_columns=8)
+    file = read_numbers(path, 6, _EXPECTED, used_columns=9)
     if "vx" in file.header[:6]:
         raise InputError(f"{path} holds ground positions; expected {_EXPECTED}.")
     if _CORNER_NAMES & set(file.header[:6]):
@@ -143,8 +143,24 @@ def _rows(file: NumberFile, ids: Any, class_ids: Any) -> Trajectories:
         xyxy=np.hstack([corner, corner + size]),
         scores=values[:, 6] if values.shape[1] > 6 else np.ones(len(values)),
         class_ids=class_ids.astype(np.int64),
+        times=times_of(file),
     )
     return rows[np.argsort(rows.frames, kind="stable")]
+
+
+def times_of(file: NumberFile) -> Floats | None:
+    """Its column of seconds, unless it has none or left it empty."""
+    times = file.column("time")
+    if times is None or np.isnan(times).all():
+        return None
+    file.refuse(~np.isfinite(times), "the time must be a number of seconds, as in the other rows.")
+    order = np.lexsort(
+        (times, file.values[:, file.header.index("frame") if "frame" in file.header else 0])
+    )
+    goes_back = np.zeros(len(times), bool)
+    goes_back[order[1:]] = np.diff(times[order]) < 0
+    file.refuse(goes_back, "the time is before that of an earlier frame.")
+    return times if len(times) == 1 or np.ptp(times) > 0 else None
 
 
 def is_whole(values: Floats) -> Any:

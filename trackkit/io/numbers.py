@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ _COMMENT = re.compile(r"\s*#(?!N/A|[\w/]+[!?])")  # but not a spreadsheet's #N/A
 _COLUMN_NAME = re.compile(r"(?<![a-z])(frame|id|[xy][12]?|left|top|width|height|score)(?![a-z])")
 _NOTE_NAME = re.compile(r"(note|comment|remark|name|description)s?")
 _JSON_ORDER = ("frame", "id", "left", "top", "width", "height", "score", "class_id")
+_MAY_BE_EMPTY = {"time", "vx", "vy", "speed"}
 _PADDING = ' \t,;|"'
 
 
@@ -36,6 +37,11 @@ class NumberFile:
     lines: list[str]  # empty where a line holds no row
     title: str = ""  # the first line, as it was
     labels: str = ""  # the header and any row of units below it, in lower case
+
+    def column(self, name: str) -> Floats | None:
+        """The one that the header calls so, if there is one."""
+        is_named = name in self.header and len(self.header) == self.values.shape[1]
+        return self.values[:, self.header.index(name)] if is_named else None
 
     def refuse(self, bad_rows: Any, cause: str) -> None:
         """If the mask marks any row, raise an error that names the first one's line."""
@@ -77,6 +83,8 @@ def read_numbers(
     if between and used < len(header):
         lines = [between.join(line.split(between)[:used]) for line in lines]
         header = header[:used]
+    if between and _MAY_BE_EMPTY & set(header):
+        lines = [line and _filled(line, between, header) for line in lines]
     separator = _separator(lines[first])
     if separator != "," and "," in text and not any("." in line for line in lines):
         lines = [line.replace(",", ".") for line in lines]  # decimal commas
@@ -130,6 +138,15 @@ def _used(header: list[str], cells: list[str], fewest: int, most: int | None) ->
     ):
         used -= 1
     return used
+
+
+def _filled(line: str, separator: str, header: list[str]) -> str:
+    """With NaN in the empty cells of the columns that may have them."""
+    if line.count(separator) == len(header) - 1 and 2 * separator not in line:
+        return line
+    cells = zip_longest(line.rstrip(separator).split(separator), header, fillvalue="")
+    filled = (cell or "nan" * (name in _MAY_BE_EMPTY) for cell, name in cells)
+    return separator.join(filled).rstrip(separator)
 
 
 def _is_note(cell: str) -> bool:

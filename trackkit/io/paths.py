@@ -1,57 +1,17 @@
-"""Whole results on the ground, and their files."""
+"""Files of ground positions."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, Self
+from pathlib import Path
 
 import numpy as np
 
-from trackkit.arrays import Floats, Ints
 from trackkit.errors import InputError
 from trackkit.files import PathLike
-from trackkit.io.motchallenge import MAX_FRAME, check_ids, is_whole
+from trackkit.io.motchallenge import MAX_FRAME, check_ids, is_whole, times_of
 from trackkit.io.numbers import read_numbers
+from trackkit.trajectories import Paths
 
 _EXPECTED = "frame, id, x and y in metres"
-
-
-@dataclass(frozen=True, eq=False)
-class Paths:
-    """Parallel columns with a row for each position, sorted by frame. Indexes like an array."""
-
-    frames: Ints
-    ids: Ints
-    xy: Floats  # (N, 2) metres
-
-    def __len__(self) -> int:
-        return len(self.frames)
-
-    def __getitem__(self, index: Any) -> Self:
-        return type(self)(self.frames[index], self.ids[index], self.xy[index])
-
-    def of(self, person: int) -> Self:
-        """One ID's path."""
-        return self[self.ids == person]
-
-    def within(self, area: Iterable[float]) -> Self:
-        """The rows inside x_min, y_min, x_max, y_max."""
-        low, high = np.reshape(list(area), (2, 2))
-        return self[((self.xy >= low) & (self.xy <= high)).all(axis=1)]
-
-    @classmethod
-    def from_people(cls, results: Iterable[tuple[int, Any]]) -> Self:
-        """Collect pairs of a frame number and its result, given in order of time."""
-        parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 2)))]
-        parts += [(np.full(len(p.ids), frame), p.ids, p.xy.copy()) for frame, p in results]
-        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-
-    @classmethod
-    def from_rows(cls, rows: Any) -> Self:
-        """From rows of frame, ID, x, y, in any order."""
-        table = np.reshape(np.asarray(rows, np.float64), (-1, 4))
-        table = table[np.argsort(table[:, 0], kind="stable")]
-        return cls(table[:, 0].astype(np.int64), table[:, 1].astype(np.int64), table[:, 2:])
 
 
 def read_paths(path: PathLike) -> Paths:
@@ -79,4 +39,20 @@ def read_paths(path: PathLike) -> Paths:
     file.refuse(~is_frame, f"the frame must be a whole number, up to {MAX_FRAME:,}.")
     check_ids(file, rows[:, 0], rows[:, 1])
     file.refuse(~np.isfinite(rows[:, 2:]).all(axis=1), "the position is not finite.")
-    return Paths.from_rows(rows)
+    classes = file.column("class_id")
+    found = Paths(
+        *rows[:, :2].T.astype(np.int64),
+        xy=rows[:, 2:],
+        class_ids=None
+        if classes is None
+        else np.nan_to_num(classes).clip(-1, 2**31).astype(np.int64),
+        times=times_of(file),
+    )
+    return found[np.argsort(found.frames, kind="stable")]
+
+
+def has_ground_header(path: PathLike) -> bool:
+    """Whether a file's header names ground positions, and no boxes."""
+    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        words = set(re.findall(r"[a-z]+", file.read(2000).lower()))
+    return {"x", "y"} <= words and not words & {"width", "w", "left"}

@@ -26,7 +26,7 @@ Words = Annotated[Sequence[str], BeforeValidator(lambda v: [v] if isinstance(v, 
 class View:
     """One camera of a site. `_CameraEntry` says what each field means."""
 
-    camera: Camera
+    camera: Camera | None
     source: PathLike | None = field(default=None, repr=False)  # a URL may hold a password
     detections: PathLike | None = None
     fps: float | None = None
@@ -80,7 +80,10 @@ def read_rig(path: PathLike) -> Site:
             files += [folder / file for file in entry.calibration]
     weights = rig.weights and folder / rig.weights
     detection = {"detector": rig.detector, "weights": weights, "classes": rig.classes}
-    return Site(views, rig.area, detection, rig.tracker, files)
+    tracker = dict(rig.tracker)
+    if "recipe" in tracker:
+        tracker["recipe"] = folder / str(tracker["recipe"])
+    return Site(views, rig.area, detection, tracker, files)
 
 
 def _view(entry: _CameraEntry, folder: Path) -> View:

@@ -87,13 +87,14 @@ class VideoWriter:
     """Writes H.264 that browsers play. The file appears only when the `with` block succeeds.
 
     With `in_place` it grows as it is written, in fragments that play even after a kill.
+    A `tag` is stored as its comment.
     """
 
-    def __init__(self, path: PathLike, fps: float, in_place: bool = False) -> None:
+    def __init__(self, path: PathLike, fps: float, in_place: bool = False, tag: str = "") -> None:
         if Path(path).suffix.lower() not in H264_SUFFIXES:
             raise InputError(f"Cannot write {path}: use one of {', '.join(H264_SUFFIXES)}.")
         self._path, self._rate = path, Fraction(fps).limit_denominator(1001)
-        self._in_place, self._tick = in_place, -1
+        self._in_place, self._tag, self._tick = in_place, tag, -1
         self._start: float | None = None
 
     def __enter__(self) -> Self:
@@ -106,6 +107,7 @@ class VideoWriter:
             self._container = stack.enter_context(
                 av.open(str(draft), "w", container_options=muxing)
             )
+            self._container.metadata.update({"comment": self._tag} if self._tag else {})
             self._stream = self._container.add_stream("libx264", self._rate, coding)
             self._stream.codec_context.pix_fmt = "yuv420p"
             stack.callback(self._flush)

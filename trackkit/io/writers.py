@@ -52,7 +52,7 @@ class RowWriter:
         self._path, self._keep, self._fields = path, keep, fields
         self._form = form or ("jsonl" if self._is_piped else suffix[1:])
         self._header, self._row = self._templates([f"{{:{style}}}" for style in fields.values()])
-        self._texts = {k for k, style in enumerate(fields.values()) if style == TEXT}
+        self._texts = TEXT in fields.values()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -77,14 +77,11 @@ class RowWriter:
         self._stack.__exit__(*failure)
 
     def write_rows(self, rows: Iterable[Sequence[Any]]) -> None:
-        if self._texts:
-            rows = (
-                [self._quoted(v) if k in self._texts else v for k, v in enumerate(row)]
-                for row in rows
-            )
-        text = "".join([self._row.format(*row) for row in rows])
-        if not self._texts:
-            text = text.replace("nan", "null" if self._form == "jsonl" else "")
+        empty = "null" if self._form == "jsonl" else ""
+        if self._texts:  # which may hold "nan" themselves
+            text = "".join([self._row_with_text(row, empty) for row in rows])
+        else:
+            text = "".join([self._row.format(*row) for row in rows]).replace("nan", empty)
         self._file.write(text)
         if self._is_piped or self._keep is not None:
             self._file.flush()
@@ -102,6 +99,13 @@ class RowWriter:
             pairs = (f'"{name}": {cell}' for name, cell in zip(self._fields, cells, strict=True))
             return "", "{{" + ", ".join(pairs) + "}}\n"
         return ",".join(self._fields) + "\n", ",".join(cells) + "\n"
+
+    def _row_with_text(self, row: Sequence[Any], empty: str) -> str:
+        cells = (
+            self._quoted(value) if style == TEXT else format(value, style).replace("nan", empty)
+            for value, style in zip(row, self._fields.values(), strict=True)
+        )
+        return self._templates(["{}"] * len(row))[1].format(*cells)
 
     def _quoted(self, text: str) -> str:
         if self._form == "jsonl":
@@ -138,24 +142,30 @@ class TrackWriter(RowWriter):
 
 
 class DetectionWriter(RowWriter):
-    """A CSV that `read_detections` reads back exactly, classes included."""
+    """A CSV that `read_detections` reads back exactly, classes and times included."""
 
     def __init__(
-        self, path: PathLike, class_names: Sequence[str] = (), keep: int | None = None
+        self,
+        path: PathLike,
+        class_names: Sequence[str] = (),
+        keep: int | None = None,
+        is_timed: bool = False,
     ) -> None:
+        self._times = int(is_timed)
         names = ("frame", "id", "left", "top", "width", "height", "score", "class_id")
-        super().__init__(path, dict.fromkeys(names, ""), "csv", keep)
+        super().__init__(path, dict.fromkeys(names + ("time",) * is_timed, ""), "csv", keep)
         if class_names:  # kept to one cell, so that a spreadsheet neither splits nor runs any
             plain = (re.sub(r'[\s,;|"]+', " ", name) for name in class_names)
             self._header = f"{CLASS_LINE}{'|'.join(plain)}\n{self._header}"
 
-    def write(self, frame: int, found: Detections) -> None:
+    def write(self, frame: int, found: Detections, time: float = 0.0) -> None:
         found = found[np.isfinite(found.xyxy).all(axis=1) & np.isfinite(found.scores)]
         rows = zip(
             found.xyxy.tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True
         )
         self.write_rows(
-            (frame, -1, x1, y1, x2 - x1, y2 - y1, *more) for (x1, y1, x2, y2), *more in rows
+            (frame, -1, x1, y1, x2 - x1, y2 - y1, *more, *[time] * self._times)
+            for (x1, y1, x2, y2), *more in rows
         )
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from trackkit.arrays import Floats
-from trackkit.io.trajectories import Trajectories
 from trackkit.linking.camera import keep_still
 from trackkit.linking.links import spans
 from trackkit.linking.tracklets import Tracklets
@@ -17,11 +16,13 @@ def filled(tracklets: Tracklets, max_gap: int, drift: Floats | None = None) -> T
     frames = spans(rows.frames[before] + 1, steps[before] - 1)
     before = np.repeat(before, steps[before] - 1)
     share = ((frames - rows.frames[before]) / steps[before])[:, None]
-    xyxy = (1 - share) * rows.xyxy[before] + share * rows.xyxy[before + 1]
+    places = (1 - share) * rows.places[before] + share * rows.places[before + 1]
     if drift is not None:
         straight = (1 - share) * drift[rows.frames[before]] + share * drift[rows.frames[before + 1]]
         follows = ~keep_still(tracklets, drift)[labels[before], None]
-        xyxy += follows * np.tile(drift[frames] - straight, 2)
+        places += follows * np.tile(drift[frames] - straight, places.shape[1] // 2)
     scores = np.minimum(rows.scores[before], rows.scores[before + 1])
-    made = Trajectories(frames, rows.ids[before], xyxy, scores, rows.class_ids[before])
-    return Tracklets.of(Trajectories.stacked([rows, made]), np.append(labels, labels[before]))
+    made = rows.replace(embeddings=None)[before].replace(frames=frames, scores=scores)
+    return Tracklets.of(
+        rows.stacked([rows, made.with_places(places)]), np.append(labels, labels[before])
+    )

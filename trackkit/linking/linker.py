@@ -12,8 +12,9 @@ from trackkit.linking.camera import on_ground, steadied
 from trackkit.linking.tracklets import Tracklets
 
 # Costs are log odds against a link.
-LIMIT, TAIL, VAGUENESS = 3.5, 3.0, 1.1
-LOOKS_WEIGHT, MAX_LOOKS_REWARD = 1.4, 2.6
+TAIL, VAGUENESS = 3.0, 1.1
+BOX_LIMIT, GROUND_LIMIT = 3.5, 4.6
+APPEARANCE_WEIGHT, MAX_APPEARANCE_REWARD = 1.4, 2.6
 CUT_ODDS, CUT_STEP_SECONDS = 4.0, 0.1
 TELLING_SLOPE = 2.0  # from here up, appearance can bridge long gaps
 
@@ -26,11 +27,11 @@ class Linker:
     ) -> None:
         self._fps, self._drift, self._camera = fps, drift, camera
         self._usual = links.usual_misfits(tracklets, steadied(tracklets, drift), fps)
-        self._slope, self._midpoint = links.look_odds(tracklets, fps)
+        self._slope, self._midpoint = links.appearance_line(tracklets, fps)
         self._top_speed = self._measure_top_speed(tracklets)
 
     @property
-    def looks_tell(self) -> bool:
+    def appearance_tells(self) -> bool:
         return self._slope > TELLING_SLOPE
 
     def seconds_within(self, box_sizes: float) -> float:
@@ -38,7 +39,7 @@ class Linker:
         return float(np.interp(box_sizes, np.hypot(*self._usual[:, :2].T), links.LAGS))
 
     def cut(self, tracklets: Tracklets, shortest: float, longest: float) -> Tracklets:
-        """Split where an identity may have switched: at gaps of so many seconds, or new looks."""
+        """Split where an identity may have switched: at gaps of so many seconds, or where appearance changes."""
         frames = tracklets.rows.frames
         gaps = np.diff(frames, prepend=frames[0])
         doubts = (gaps > max(shortest * self._fps, 1)) & (gaps <= round(longest * self._fps))
@@ -48,7 +49,7 @@ class Linker:
         if len(rows):
             pieces = np.array_split(rows, len(rows) // 20_000 + 1)
             odds = np.concatenate(
-                [self._look_odds(tracklets, r - 1, r, self._fps / 2) for r in pieces]
+                [self._appearance_odds(tracklets, r - 1, r, self._fps / 2) for r in pieces]
             )
             is_peak = odds == maximum_filter1d(odds, round(self._fps / step) + 1)
             doubts[rows[is_peak & (odds > CUT_ODDS)]] = True
@@ -59,37 +60,40 @@ class Linker:
         rows, boxes, fps = tracklets.rows, steadied(tracklets, self._drift), self._fps
         tails = links.Ends.at(tracklets, boxes, tracklets.last, fps, -1)
         heads = links.Ends.at(tracklets, boxes, tracklets.first, fps, 1)
-        edges = []
+        edges, limit = [], GROUND_LIMIT if rows.xyxy is None else BOX_LIMIT
         for i, j in links.candidates(tails, heads, max(1, round(seconds * fps))):
             last, first = tracklets.last[i], tracklets.first[j]
             lags = (heads.frames[j] - tails.frames[i]) / fps
-            costs = self._motion_costs(links.misfits(tails, heads, i, j), lags) - LIMIT
-            loyalty = same_id_odds * (rows.ids[last] == rows.ids[first])
-            hopeful = costs - loyalty < (LOOKS_WEIGHT * MAX_LOOKS_REWARD if self._slope else 0)
+            costs = self._motion_costs(links.misfits(tails, heads, i, j), lags) - limit
+            same_id_reward = same_id_odds * (rows.ids[last] == rows.ids[first])
+            hopeful = costs - same_id_reward < (
+                APPEARANCE_WEIGHT * MAX_APPEARANCE_REWARD if self._slope else 0
+            )
             k = np.flatnonzero(hopeful & (rows.class_ids[last] == rows.class_ids[first]))
-            looks = self._look_odds(tracklets, last[k], first[k], fps)
-            costs[k] += LOOKS_WEIGHT * looks - loyalty[k] * (looks <= CUT_ODDS)
+            odds = self._appearance_odds(tracklets, last[k], first[k], fps)
+            costs[k] += APPEARANCE_WEIGHT * odds - same_id_reward[k] * (odds <= CUT_ODDS)
             k = k[
-                (costs[k] < 0) & self._can_travel(rows.xyxy[last[k]], rows.xyxy[first[k]], lags[k])
+                (costs[k] < 0)
+                & self._can_travel(rows.places[last[k]], rows.places[first[k]], lags[k])
             ]
             edges.append((i[k], j[k], costs[k]))
         return tracklets.joined(links.best_successors(len(tracklets), edges))
 
     def _motion_costs(self, misfits: Floats, lags: Floats) -> Floats:
         # Past the last measured lag, positions go on drifting and sizes hardly do.
-        usual = np.vstack([self._usual, self._usual[-1] * (10, 10, 2, 2)])
+        usual = np.vstack([self._usual, self._usual[-1] * (10, 10, 2, 2)[: misfits.shape[1]]])
         known = np.append(links.LAGS, 10 * links.LAGS[-1])
         scales = 1.5 * np.column_stack([np.interp(lags, known, column) for column in usual.T])
-        surprise = (TAIL + 1) / 2 * np.log1p((misfits / scales) ** 2 / TAIL)
-        return np.asarray((surprise + VAGUENESS * np.log(scales / 0.1)).sum(axis=1))
+        student_cost = (TAIL + 1) / 2 * np.log1p((misfits / scales) ** 2 / TAIL)
+        return np.asarray((student_cost + VAGUENESS * np.log(scales / 0.1)).sum(axis=1))
 
-    def _look_odds(self, tracklets: Tracklets, last: Ints, first: Ints, fps: float) -> Floats:
-        before = links.mean_looks(tracklets, last, fps, -1)
-        after = links.mean_looks(tracklets, first, fps, 1)
+    def _appearance_odds(self, tracklets: Tracklets, last: Ints, first: Ints, fps: float) -> Floats:
+        before = links.mean_embeddings(tracklets, last, fps, -1)
+        after = links.mean_embeddings(tracklets, first, fps, 1)
         if before is None or after is None:
             return np.zeros(len(last))
-        odds = self._slope * (links.look_distances(before, after) - self._midpoint)
-        return np.asarray(np.nan_to_num(odds).clip(-MAX_LOOKS_REWARD))
+        odds = self._slope * (links.log_distances(before, after) - self._midpoint)
+        return np.asarray(np.nan_to_num(odds).clip(-MAX_APPEARANCE_REWARD))
 
     def _measure_top_speed(self, tracklets: Tracklets) -> float:
         """Metres a second that hardly anything in this scene exceeds."""

@@ -1,45 +1,71 @@
 """The two offline methods: our best, and that of Dorai, Chausse, Gazzah and Essoukri Ben Amara."""
 
 from collections.abc import Mapping
+from math import inf, isclose
+from typing import NamedTuple, cast, overload
 
 import numpy as np
 
 from trackkit.arrays import Floats
-from trackkit.engine.tracker import checked_fps
+from trackkit.defaults import DEFAULT_FPS
+from trackkit.engine.clock import checked_fps
 from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.files import PathLike, logger
 from trackkit.geometry.camera import Camera
 from trackkit.io.motchallenge import read_tracks
-from trackkit.io.trajectories import Trajectories
 from trackkit.linking.camera import camera_drift
+from trackkit.linking.extension import extended
 from trackkit.linking.gaps import filled
 from trackkit.linking.linker import Linker
 from trackkit.linking.smoothing import smoothed
-from trackkit.linking.spares import extended
-from trackkit.linking.tracklets import Tracklets
+from trackkit.linking.timeline import Timeline, frame_rate, frame_times
+from trackkit.linking.tracklets import Tracklets, states_of
+from trackkit.trajectories import Paths, Rows, Trajectories
 
-CUT_SECONDS, SAME_ID_ODDS = 1.2, 10.0
-LINK_SECONDS, LOOKS_LINK_SECONDS = (0.5, 1.5, 3.5), 8.75
-MIN_SECONDS = 0.45  # shorter tracks are dropped
-SPARE_IOU, SPARE_SECONDS, SPARE_MISS_SECONDS = 0.75, 0.6, 0.1
-FILL_ERROR, MAX_FILL_SECONDS = 0.55, 3.0
+
+class Rules(NamedTuple):
+    """In seconds, but for the log odds."""
+
+    link_gaps: tuple[float, ...]  # the longest, in each round
+    same_id_odds: float  # for a link between pieces that the tracker had given one ID
+    cut_gap: float  # a longer gap within a track is judged afresh
+    shortest_track: float
+    longest_fill: float
+    fill_error: float  # in box sizes: gaps are filled while a straight course is usually this good
+
+
+FOR_BOXES = Rules((0.5, 1.5, 3.5), 10.0, 1.2, 0.45, 3.0, 0.55)
+FOR_GROUND = Rules((1.0, 3.0), 0.0, inf, 1.0, 2.0, inf)
+APPEARANCE_LINK_GAP = 8.75  # seconds; a last round, where appearance tells objects apart
+EXTENSION_IOU, EXTENSION_SECONDS, EXTENSION_MISS_SECONDS = 0.75, 0.6, 0.1
 MAX_MISSING = 4  # nodes, in the paper
 
 
+@overload
+def refine(tracks: Paths, fps: float | None = None) -> Paths: ...
+@overload
 def refine(
     tracks: Trajectories | PathLike,
-    fps: float,
+    fps: float | None = None,
     *,
     spare: Trajectories | None = None,
     warps: Mapping[int, Floats] | None = None,
     camera: Camera | None = None,
-) -> Trajectories:
+) -> Trajectories: ...
+def refine(
+    tracks: Rows | PathLike,
+    fps: float | None = None,
+    *,
+    spare: Trajectories | None = None,
+    warps: Mapping[int, Floats] | None = None,
+    camera: Camera | None = None,
+) -> Rows:
     """Improve any tracker's result with hindsight: split, link, extend, fill and smooth.
 
     Args:
-        tracks: the result, or its MOTChallenge file. Embeddings, if it has any, are used.
-        fps: frames a second.
-        spare: detections that are in no track; they restore the frames before confirmation.
+        tracks: boxes or ground positions, or a file of boxes. Embeddings, if it has any, are used.
+        fps: frames a second, for rows without times of their own.
+        spare: the unmatched detections; they restore the frames before confirmation.
         warps: the camera's motion into each frame, if known.
         camera: rules out links that nothing on the ground is fast enough for.
 
@@ -49,29 +75,33 @@ def refine(
     >>> len(refine(broken, fps=30).of(1))
     59
     """
-    tracklets, fps = _tracklets(tracks), checked_fps(fps)
-    if not len(tracklets):
-        return tracklets.rows
-    drift = camera_drift(tracklets, _last_frame(tracklets, spare), warps or {})
+    rows, fps, timeline = _on_timeline(tracks, fps, spare)
+    if not len(rows):
+        return rows
+    tracklets, spare = _tracklets(timeline.to_ticks(rows)), spare and timeline.to_ticks(spare)
+    rules, drift = FOR_GROUND, np.zeros((timeline.ticks[-1] + 1, 2))
+    if rows.xyxy is not None:
+        by_tick = timeline.warps_by_tick(dict(warps or {}))
+        rules, drift = FOR_BOXES, camera_drift(tracklets, timeline.ticks[-1], by_tick)
     linker = Linker(tracklets, fps, drift, camera)
-    # In a clip of a second or two, every track is short.
-    shortest = min(MIN_SECONDS * fps, tracklets.lengths.max() / 4)
-    rounds = LINK_SECONDS + (LOOKS_LINK_SECONDS,) * linker.looks_tell
-    tracklets = linker.cut(tracklets, CUT_SECONDS, rounds[-1])  # longer gaps cannot be judged
+    longest_track = tracklets.lengths.max()
+    rounds = rules.link_gaps + (APPEARANCE_LINK_GAP,) * linker.appearance_tells
+    tracklets = linker.cut(tracklets, rules.cut_gap, rounds[-1])  # longer gaps cannot be judged
     for seconds in rounds:
-        tracklets = linker.link(tracklets, seconds, SAME_ID_ODDS)
-    tracklets = tracklets.keeping(tracklets.lengths > shortest).without_looks()
-    if spare is not None:
-        steps, misses = max(1, round(SPARE_SECONDS * fps)), round(SPARE_MISS_SECONDS * fps)
-        tracklets = extended(tracklets, spare, SPARE_IOU, steps, misses)
-    longest = min(linker.seconds_within(FILL_ERROR), MAX_FILL_SECONDS)
+        tracklets = linker.link(tracklets, seconds, rules.same_id_odds)
+    shortest = min(rules.shortest_track * fps, longest_track / 4)  # in a short clip, all are short
+    tracklets = tracklets.keeping(tracklets.lengths > shortest).without_embeddings()
+    if spare:
+        steps, misses = max(1, round(EXTENSION_SECONDS * fps)), round(EXTENSION_MISS_SECONDS * fps)
+        tracklets = extended(tracklets, spare, EXTENSION_IOU, steps, misses)
+    longest = min(linker.seconds_within(rules.fill_error), rules.longest_fill)
     tracklets = filled(tracklets, max(1, round(longest * fps)), drift)
-    return smoothed(tracklets, drift, fps).numbered()
+    return timeline.to_frames(smoothed(tracklets, drift, fps).numbered())
 
 
 def link_tracklets(
     tracks: Trajectories | PathLike,
-    fps: float,
+    fps: float | None = None,
     *,
     spare: Trajectories | None = None,
     length: int = 30,
@@ -81,30 +111,51 @@ def link_tracklets(
     Tracklets of up to `length` frames are linked by their signatures. Unassigned detections go
     to the holes in them, other holes are interpolated, and isolated detections are dropped.
     """
-    tracklets, fps = _tracklets(tracks), checked_fps(fps)
-    if not len(tracklets):
-        return tracklets.rows
-    linker = Linker(tracklets, fps, np.zeros((_last_frame(tracklets, spare) + 1, 2)), None)
+    rows, fps, timeline = _on_timeline(tracks, fps, spare)
+    if not len(rows):
+        return cast(Trajectories, rows)
+    tracklets = _tracklets(timeline.to_ticks(rows))
+    linker = Linker(tracklets, fps, np.zeros((timeline.ticks[-1] + 1, 2)), None)
     windows = (tracklets.rows.frames - 1) // max(length, 1)
     tracklets = tracklets.split(np.diff(windows, prepend=0) != 0)
-    for seconds in ((MAX_MISSING + 1) / fps, LINK_SECONDS[-1]):
-        tracklets = linker.link(tracklets, seconds, SAME_ID_ODDS)
-    tracklets = tracklets.keeping(tracklets.lengths > 1).without_looks()
-    if spare is not None:
-        tracklets = extended(tracklets, spare, 0.5, MAX_MISSING, MAX_MISSING)
-    return filled(tracklets, max(MAX_MISSING, round(fps))).numbered()
+    for seconds in ((MAX_MISSING + 1) / fps, FOR_BOXES.link_gaps[-1]):
+        tracklets = linker.link(tracklets, seconds, FOR_BOXES.same_id_odds)
+    tracklets = tracklets.keeping(tracklets.lengths > 1).without_embeddings()
+    if spare:
+        tracklets = extended(tracklets, timeline.to_ticks(spare), 0.5, MAX_MISSING, MAX_MISSING)
+    whole = filled(tracklets, max(MAX_MISSING, round(fps))).numbered()
+    return cast(Trajectories, timeline.to_frames(whole))
 
 
-def _tracklets(tracks: Trajectories | PathLike) -> Tracklets:
-    rows = tracks if isinstance(tracks, Trajectories) else read_tracks(tracks)
-    sizes = rows.xyxy[:, 2:] - rows.xyxy[:, :2]
-    tracklets = Tracklets.of(rows[(sizes > 0).all(axis=1) & np.isfinite(sizes).all(axis=1)])
-    frames = tracklets.rows.frames
-    if np.any((np.diff(frames) == 0) & (np.diff(tracklets.labels) == 0)) or np.any(frames < 1):
-        raise InputError("Frames count from 1, and an ID cannot appear twice in one.")
+def _on_timeline(
+    tracks: Rows | PathLike, fps: float | None, spare: Rows | None
+) -> tuple[Rows, float, Timeline]:
+    """The usable rows, their frame rate, and every frame up to the last."""
+    rows = tracks if isinstance(tracks, Rows) else read_tracks(tracks)
+    states = states_of(rows)
+    rows = rows[np.isfinite(states).all(axis=1) & (states[:, 2:] > 0).all(axis=1)]
+    if rows.xyxy is not None:
+        rows = rows.replace(xy=None)  # they would not follow the smoothed boxes
+        if np.any(rows.frames < 1):
+            raise InputError("Frames count from 1.")
+    fps = _frame_rate(rows, fps)
+    every = rows.frames if spare is None else np.append(rows.frames, spare.frames)
+    frames = np.arange(every.min(initial=1), every.max(initial=1) + 1)
+    times = frame_times(rows, frames, fps) if rows.times is not None and len(rows) else None
+    return rows, fps, Timeline.of(frames, fps, times)
+
+
+def _frame_rate(rows: Rows, given: float | None) -> float:
+    own, given = frame_rate(rows), None if given is None else checked_fps(given)
+    if own and given and not isclose(own, given, rel_tol=0.05):
+        logger.warning("The rows' own times are used, which give %g fps, not %g.", own, given)
+    if not (own or given):
+        logger.warning("The rows have no times: %g fps was assumed. Give --fps.", DEFAULT_FPS)
+    return checked_fps(own or given or DEFAULT_FPS)
+
+
+def _tracklets(rows: Rows) -> Tracklets:
+    tracklets = Tracklets.of(rows)
+    if np.any((np.diff(tracklets.rows.frames) == 0) & (np.diff(tracklets.labels) == 0)):
+        raise InputError("An ID cannot appear twice in one frame.")
     return tracklets
-
-
-def _last_frame(tracklets: Tracklets, spare: Trajectories | None) -> int:
-    last = int(tracklets.rows.frames.max())
-    return last if spare is None else int(spare.frames.max(initial=last))

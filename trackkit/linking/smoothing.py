@@ -4,13 +4,13 @@ import numpy as np
 
 from trackkit.arrays import Floats
 from trackkit.linking.camera import keep_still
-from trackkit.linking.tracklets import Tracklets, centres_and_sizes, corners, local_lines
+from trackkit.linking.tracklets import Tracklets, local_lines, states_of, units_of, with_states
 
 BEND_GROWTH, STRENGTH, MAX_SECONDS = 3.0, 0.375, 0.4
 
 
 def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:
-    boxes, frames = centres_and_sizes(tracklets.rows.xyxy), tracklets.rows.frames
+    boxes, frames = states_of(tracklets.rows), tracklets.rows.frames
     follows = ~keep_still(tracklets, drift)[tracklets.labels, None]
     boxes[:, :2] -= follows * drift[frames]
     spans = np.clip(
@@ -19,21 +19,21 @@ def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:
     values, _ = local_lines(tracklets, boxes, np.arange(len(boxes)), spans)
     values[:, :2] += follows * drift[frames]
     values[:, 2:] = np.maximum(values[:, 2:], boxes[:, 2:] / 2)
-    return Tracklets(tracklets.rows.replace(xyxy=corners(values)), tracklets.bounds)
+    return Tracklets(with_states(tracklets.rows, values), tracklets.bounds)
 
 
 def _calm_frames(tracklets: Tracklets, boxes: Floats, fps: float) -> Floats:
     """For each coordinate, the lag at which paths bend clearly more than jitter bends them."""
     lags = np.unique(np.geomspace(1, max(2, fps), 8).round().astype(int))
     frames, labels, rows = tracklets.rows.frames, tracklets.labels, tracklets.sample()
-    bends = []
+    bends, units = [], np.tile(units_of(boxes[rows]), boxes.shape[1] // 2)
     for lag in lags:
         a, b = (rows - lag).clip(0), (rows + lag).clip(0, len(frames) - 1)
         whole = (labels[a] == labels[b]) & (frames[b] - frames[a] == 2 * lag)
-        bend = np.abs(boxes[a] + boxes[b] - 2 * boxes[rows]) / np.tile(boxes[rows, 2:], 2)
+        bend = np.abs(boxes[a] + boxes[b] - 2 * boxes[rows]) / units
         if whole.sum() > 20:
             bends.append(np.quantile(bend[whole], 0.6, axis=0))
     if not bends:
-        return np.ones(4)
+        return np.ones(boxes.shape[1])
     curves = np.maximum.accumulate(bends).T
     return np.array([np.interp(BEND_GROWTH * c[0], c, lags[: len(c)]) for c in curves])

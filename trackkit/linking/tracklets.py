@@ -1,4 +1,4 @@
-"""Tracklets: runs of one object's boxes, held as spans of rows that are sorted by ID and frame."""
+"""Tracklets: runs of one object's rows, held as spans of rows that are sorted by ID and frame."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,19 +7,19 @@ from typing import Any, Self
 import numpy as np
 
 from trackkit.arrays import Floats, Ints
-from trackkit.io.trajectories import Trajectories
 from trackkit.jit import kernel
+from trackkit.trajectories import Rows
 
 SAMPLES = 4000
 
 
 @dataclass(frozen=True, eq=False)
 class Tracklets:
-    rows: Trajectories  # by tracklet, then by frame
+    rows: Rows  # by tracklet, then by frame
     bounds: Ints  # tracklet k is rows[bounds[k]:bounds[k + 1]]
 
     @classmethod
-    def of(cls, rows: Trajectories, labels: Ints | None = None) -> Self:
+    def of(cls, rows: Rows, labels: Ints | None = None) -> Self:
         """One for each ID, or for each of the rows' `labels`."""
         labels = rows.ids if labels is None else labels
         order = np.lexsort((rows.frames, labels))
@@ -61,7 +61,7 @@ class Tracklets:
     def keeping(self, chosen: Any) -> Self:
         return self.of(self.rows[chosen[self.labels]], self.labels[chosen[self.labels]])
 
-    def without_looks(self) -> Self:
+    def without_embeddings(self) -> Self:
         return type(self)(self.rows.replace(embeddings=None), self.bounds)
 
     def sample(self) -> Ints:
@@ -70,7 +70,7 @@ class Tracklets:
             np.linspace(0, len(self.rows) - 1, min(SAMPLES, len(self.rows))).astype(np.int64)
         )
 
-    def numbered(self) -> Trajectories:
+    def numbered(self) -> Rows:
         """The rows by frame, with IDs from 1 in order of first appearance."""
         ids = np.empty(len(self), np.int64)
         ids[np.argsort(self.rows.frames[self.first], kind="stable")] = np.arange(1, len(self) + 1)
@@ -78,12 +78,24 @@ class Tracklets:
         return rows[np.lexsort((rows.ids, rows.frames))]
 
 
-def centres_and_sizes(xyxy: Floats) -> Floats:
-    return np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]])
+def states_of(rows: Rows) -> Floats:
+    """(N, 4) centres and sizes of boxes, or else (N, 2) ground positions."""
+    if rows.xyxy is None:
+        return np.array(rows.xy, np.float64)
+    low, high = rows.xyxy[:, :2], rows.xyxy[:, 2:]
+    return np.hstack([(low + high) / 2, high - low])
 
 
-def corners(boxes: Floats) -> Floats:
-    return np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2])
+def with_states(rows: Rows, states: Floats) -> Rows:
+    if rows.xyxy is None:
+        return rows.with_places(states)
+    centres, halves = states[:, :2], states[:, 2:] / 2
+    return rows.with_places(np.hstack([centres - halves, centres + halves]))
+
+
+def units_of(states: Floats) -> Floats:
+    """What errors in x and y are measured in: the box's size, or on the ground a metre."""
+    return np.maximum(states[:, 2:], 1e-9) if states.shape[1] == 4 else np.ones_like(states)
 
 
 def local_lines(
@@ -91,15 +103,15 @@ def local_lines(
 ) -> tuple[Floats, Floats]:
     """Values and slopes (a frame) of lines fitted around the rows `at`, within their tracklets.
 
-    `spans` is the Gaussian window's width in frames for each of the four coordinates. A `side`
+    `spans` is the Gaussian window's width in frames for each coordinate. A `side`
     of -1 or 1 looks only backwards or forwards.
     """
     labels = tracklets.labels[at]
     limits = np.column_stack(
         [at if side > 0 else tracklets.first[labels], at if side < 0 else tracklets.last[labels]]
     )
-    values, slopes = np.empty((len(at), 4)), np.empty((len(at), 4))
-    for k, span in enumerate(np.broadcast_to(spans, 4)):
+    values, slopes = np.empty((2, len(at), boxes.shape[1]))
+    for k, span in enumerate(np.broadcast_to(spans, boxes.shape[1])):
         window = np.exp(-0.5 * (np.arange(int(2.5 * span) + 2) / span) ** 2)
         _fit_lines(tracklets.rows.frames, boxes, k, window, at, limits, values, slopes)
     return values, slopes
@@ -116,6 +128,10 @@ def _fit_lines(
     values: Floats,
     slopes: Floats,
 ) -> None:
+    """Fill column `k` of `values` and `slopes` by weighted least squares around each row `at`.
+
+    `window` has the weights by distance in frames, and `limits` the first and last row to use.
+    """
     for n in range(len(at)):
         row = at[n]
         w = wt = wtt = wy = wty = 0.0

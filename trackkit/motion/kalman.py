@@ -1,5 +1,6 @@
 """The constant-velocity Kalman filter, for boxes and for ground points."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Literal, Self
 
@@ -7,11 +8,12 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from trackkit.arrays import Floats, Records
-from trackkit.component import Frame
+from trackkit.component import Component, Frame
 from trackkit.jit import record
 from trackkit.motion import kalman_kernels, planar
 from trackkit.motion.forms import FORMS
 from trackkit.motion.model import MotionModel
+from trackkit.motion.velocity import GroundVelocity
 from trackkit.part import Part
 from trackkit.table import Shapes, TrackTable
 
@@ -82,7 +84,7 @@ class Kalman(MotionModel):
     form: Literal["xyah", "xywh", "xysr", "ground"] = Field(default="xywh", kw_only=False)
     noise: Noise | None = None  # by default, what the form was published with
     hold_lost_size: bool = True  # a lost box keeps its size instead of growing or shrinking on
-    replay: bool = False  # after a gap, filter again along a line between the two sightings
+    replay: bool = False  # after a gap, filter again along a line between the two detections
 
     @model_validator(mode="after")
     def _replay_needs_boxes(self) -> Self:
@@ -96,8 +98,12 @@ class Kalman(MotionModel):
 
     def columns(self) -> Shapes:
         if self.on_ground:
-            return {GROUND_FILTER: (1, planar.SIZE), "velocity": (2,)}
+            return {GROUND_FILTER: (1, planar.SIZE)}
         return {BOX_FILTER: (4 if self.replay else 2, planar.SIZE)}
+
+    def needs(self) -> Iterator[Component]:
+        if self.on_ground:
+            yield GroundVelocity()
 
     def predict(self, tracks: TrackTable, frame: Frame) -> None:
         name, settings, levels = self._prepared

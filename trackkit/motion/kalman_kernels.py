@@ -61,7 +61,6 @@ def _publish(track: Floats, column: int, form: int) -> None:
     position = vector_at(track, column + planar.POSITION)
     if form == GROUND:
         put_vector(track, c.GROUND_X, position)
-        put_vector(track, column + planar.SIZE, vector_at(track, column + planar.VELOCITY))
     else:
         size = decode_size(form, vector_at(filter_at(track, column, 1), planar.POSITION))
         put_box(track, c.X1, box_around(position, size))
@@ -90,8 +89,8 @@ def _predict(
     units = _units(track, column, model.form)
     for which in range(filter_count(model.form)):
         drift = _variances(levels[POSITION], which, units[which], track[c.NOISE])
-        push = _variances(levels[VELOCITY], which, units[which], track[c.NOISE])
-        planar.predict(filter_at(track, column, which), dt, drift, push, model.per_second)
+        process_noise = _variances(levels[VELOCITY], which, units[which], track[c.NOISE])
+        planar.predict(filter_at(track, column, which), dt, drift, process_noise, model.per_second)
     units = _units(track, column, model.form)
     for which in range(filter_count(model.form)):
         variance = _variances(levels[MEASUREMENT], which, units[which], track[c.NOISE])
@@ -122,7 +121,7 @@ def _copy_state(track: Floats, source: int, target: int) -> None:
 def _replay(
     track: Floats, column: int, model: Record, levels: Floats, detection: Floats, fps: float
 ) -> None:
-    """Go back to the last sighting, and walk a straight line from it to just before this one."""
+    """Go back to the last detection, and walk a straight line from it to just before this one."""
     _copy_state(track, column + BOX_STATE, column)
     steps = int(min(track[c.MISSES], 10_000)) + 1  # finer steps would only take longer
     dt = _in_own_time(model, track[c.UNSEEN_SECONDS], fps) / steps
@@ -139,6 +138,10 @@ def _replay(
 def predict(
     tracks: Floats, column: int, settings: Records, levels: Floats, seconds: float, fps: float
 ) -> None:
+    """Advance each track's filter, which starts at `column`, and write its box or ground point.
+
+    `levels` is (5, 4), as `Noise.levels` gives it.
+    """
     model = settings[0]
     dt = _in_own_time(model, seconds, fps)
     for track in tracks:
@@ -172,6 +175,7 @@ def update(
 @Direct
 @kernel
 def follow_camera(tracks: Floats, column: int, settings: Records, warp: Floats) -> None:
+    """Apply a (2, 3) affine, in pixels, to each box filter's mean and covariance."""
     model = settings[0]
     linear = warp[0, 0], warp[0, 1], warp[1, 0], warp[1, 1]
     stretch = diagonal(encode_size(model.form, stretch_of(warp)))

@@ -65,17 +65,19 @@ def start(state: Floats, position: Vector, pp: Matrix, vv: Matrix) -> None:
 
 
 @inline
-def predict(state: Floats, dt: float, drift: Vector, push: Vector, integrate: bool) -> None:
-    """Advance by dt. `drift` and `push` are the variances that position and velocity gain in
-    one unit of time; with `integrate`, the pushes also move the position within the step."""
+def predict(
+    state: Floats, dt: float, drift: Vector, process_noise: Vector, integrate: bool
+) -> None:
+    """Advance by dt. `drift` and `process_noise` are the variances that position and velocity
+    gain in one unit of time; with `integrate`, the second also reaches the position."""
     position, velocity, pp, pv, vv = _load(state)
     pp = add(add(pp, add(pv, transpose(pv), 1.0), dt), vv, dt * dt)
     pv = add(pv, vv, dt)
     pp = add(pp, diagonal(drift), dt)
-    vv = add(vv, diagonal(push), dt)
+    vv = add(vv, diagonal(process_noise), dt)
     if integrate:
-        pp = add(pp, diagonal(push), dt * dt * dt / 3.0)
-        pv = add(pv, diagonal(push), dt * dt / 2.0)
+        pp = add(pp, diagonal(process_noise), dt * dt * dt / 3.0)
+        pv = add(pv, diagonal(process_noise), dt * dt / 2.0)
     _store(state, shift(position, velocity, dt), velocity, pp, pv, vv)
 
 

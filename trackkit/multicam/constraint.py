@@ -1,19 +1,28 @@
 """The cross-video paper's match: appearance times a normal density of the ground distance."""
 
+from collections.abc import Iterator
+from math import inf, sqrt
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit.arrays import Floats, as_floats
+from trackkit import columns as c
+from trackkit.arrays import Floats, Records, as_floats
+from trackkit.association import program
+from trackkit.association.cost import Context, Cost
+from trackkit.association.reach import EVERYWHERE, Reach
 from trackkit.errors import InputError
-from trackkit.jit import inline, kernel
-from trackkit.part import Part
+from trackkit.geometry.gaussian import excess_cost
+from trackkit.jit import kernel
 
 
-class CoordinateConstraint(Part):
-    """How far apart two cameras place one person, in metres. The defaults are the paper's.
+class CoordinateConstraint(Cost):
+    """A normal model of the distance d between two ground positions of one person, in metres.
+
+    As a cost it is ((d - mean) / deviation)^2 / 2, and 0 below the mean. Called, it gives the
+    paper's scores. The defaults are the paper's.
 
     >>> scores = CoordinateConstraint()([[0, 0]], [[0.1, 0], [2, 0]], similarity=[[0.4, 0.9]])
     >>> int(scores.argmax())
@@ -32,22 +41,25 @@ class CoordinateConstraint(Part):
             raise InputError("Fitting the error model takes two or more pairs of positions.")
         return cls(mean=gaps.mean(), deviation=max(gaps.std(ddof=1), 1e-3))
 
+    def instructions(self, context: Context) -> Iterator[Records]:
+        op = program.COORDINATE_CONSTRAINT
+        yield program.instruction(op, value=self.mean, weight=self.deviation)
+
+    def reach(self, limit: float) -> Reach:
+        metres = self.mean + self.deviation * sqrt(2 * max(limit, 0.0))
+        return EVERYWHERE if limit == inf else Reach(distance=metres, column=c.GROUND_X)
+
     def __call__(self, ours: ArrayLike, theirs: ArrayLike, similarity: ArrayLike = 1.0) -> Floats:
         """The score of every pair of (N, 2) and (M, 2) positions, as (N, M). Higher is better."""
         offsets = as_floats("ours", ours)[:, None] - as_floats("theirs", theirs)
         gaps = np.linalg.norm(offsets, axis=-1)
-        _to_shortfalls(gaps.reshape(-1), self.mean, self.deviation)
+        _to_costs(gaps.reshape(-1), self.mean, self.deviation)
         density = np.exp(-gaps) / (self.deviation * np.sqrt(2 * np.pi))
         return np.asarray(density * as_floats("similarity", similarity))
 
 
-@inline
-def shortfall(gap: float, mean: float, deviation: float) -> float:
-    """Minus the log of the density over its peak. A gap below the mean is as good as the mean."""
-    return 0.0 if gap < mean else 0.5 * ((gap - mean) / deviation) ** 2
-
-
 @kernel
-def _to_shortfalls(gaps: Floats, mean: float, deviation: float) -> None:
+def _to_costs(gaps: Floats, mean: float, deviation: float) -> None:
+    """Replace each of (N,) distances by its cost."""
     for k in range(len(gaps)):
-        gaps[k] = shortfall(gaps[k], mean, deviation)
+        gaps[k] = excess_cost(gaps[k], mean, deviation)

@@ -1,36 +1,62 @@
-"""One place from several views of a person."""
+"""One ground position from a cluster's boxes, and the error model that their spread teaches."""
 
 from collections.abc import Sequence
 from itertools import combinations
 from math import exp, isnan, sqrt
+from typing import Literal
 
 import numpy as np
+from pydantic import PositiveFloat, PositiveInt
 
-from trackkit.arrays import Floats
+from trackkit import columns as c
+from trackkit.arrays import Floats, Records
 from trackkit.association.solver import NOBODY
+from trackkit.component import Frame
 from trackkit.errors import unknown_name
+from trackkit.geometry import gaussian
 from trackkit.geometry.camera import Camera
+from trackkit.geometry.gaussian import Gaussian, distance, from_information, gaussian_at, plus
 from trackkit.geometry.matrix2 import Vector, add, shift
-from trackkit.jit import helper, kernel
+from trackkit.jit import Direct, helper, kernel
 from trackkit.multicam import columns as m
-from trackkit.multicam.places import (
-    NOTHING,
-    Place,
-    distance,
-    flipped,
-    place_at,
-    plus,
-    put_place,
-    squared_sigmas,
-)
-from trackkit.multicam.sightings import GAP_DEVIATION, MEAN_GAP, NOISE
-from trackkit.table import width_of
+from trackkit.multicam.clustering import mean_of_boxes
+from trackkit.multicam.projection import GAP_DEVIATION, MEAN_GAP, NOISE, VIEW_ERRORS
+from trackkit.multicam.rig import SiteComponent, site
+from trackkit.table import Table, TrackTable, width_of
 
+Method = Literal["covariance", "auxiliary_line", "mean"]
 METHODS = ("covariance", "auxiliary_line", "mean")
 COVARIANCE, AUXILIARY_LINE, MEAN = range(3)
-MIN_NOISE, MAX_NOISE = 0.7, 3.0
-PATIENCE = 300  # sightings over which the error model settles
-USUAL_MISFIT = 1.15  # the median squared Mahalanobis distance that the noise is scaled to give
+MIN_GAP_DEVIATION = 0.05  # metres
+
+
+class Fusion(SiteComponent):
+    """Gives each fused detection its "xy", "xy_covariance" and mean embedding.
+
+    It also scales `Projection`'s noise until the median squared Mahalanobis distance between one
+    box and the rest of its cluster is `target_distance`.
+    """
+
+    method: Method = "covariance"  # inverse-covariance weights, the paper's line, or equal ones
+    target_distance: PositiveFloat = 1.15
+    sample_count: PositiveInt = 300  # boxes over which the error model settles
+    min_noise: PositiveFloat = 0.7  # the bounds of that scale
+    max_noise: PositiveFloat = 3.0
+
+    def observe(self, tracks: TrackTable, frame: Frame) -> None:
+        views, found, method = site(frame).views, frame.detections, METHODS.index(self.method)
+        if self.method not in (derived := views.rig.derived):
+            cameras = views.rig.cameras if method == AUXILIARY_LINE else []
+            derived[self.method] = auxiliary_lines(cameras)
+        _fuse.call(found.data, views.boxes.data, derived[self.method], method)
+        if views.embeddings.shape[1]:
+            totals = np.zeros((len(found), views.embeddings.shape[1]))
+            _sum_embeddings.call(views.boxes.data, views.embeddings, totals)
+            found.embeddings = totals
+
+    def update(self, tracks: TrackTable, frame: Frame) -> None:
+        boxes, errors = site(frame).views.boxes, tracks.memory[VIEW_ERRORS]
+        _fit_errors.call(frame.detections.data, boxes.data, errors, self._settings)
 
 
 def auxiliary_lines(cameras: Sequence[Camera]) -> Floats:
@@ -64,50 +90,66 @@ def _share(ours: Vector, theirs: Vector, line: Floats, their_line: Floats) -> fl
 
 
 @helper
-def _weighted(cluster: Floats, sightings: Floats, lines: Floats, method: int) -> Place:
+def _weighted(cluster: Floats, boxes: Floats, lines: Floats, method: int) -> Gaussian:
     """With more than two views, each weighs its least share against any other."""
-    (mean, covariance), total, j = NOTHING, 0.0, int(cluster[m.FIRST])
+    (mean, covariance), total, j = gaussian.ZERO, 0.0, int(cluster[m.FIRST_BOX])
     while j != NOBODY:
-        place, weight = flipped(place_at(sightings[j], m.TOLD)), 1.0
-        other = int(cluster[m.FIRST]) if method == AUXILIARY_LINE else NOBODY
+        ours, weight = from_information(gaussian_at(boxes[j], m.INFORMATION)), 1.0
+        other = int(cluster[m.FIRST_BOX]) if method == AUXILIARY_LINE else NOBODY
         while other != NOBODY:
-            a, b = int(sightings[j, m.CAMERA]), int(sightings[other, m.CAMERA])
+            a, b = int(boxes[j, m.CAMERA]), int(boxes[other, m.CAMERA])
             if other != j:
-                theirs = flipped(place_at(sightings[other], m.TOLD))[0]
-                weight = min(weight, _share(place[0], theirs, lines[a, b], lines[b, a]) + 1e-9)
-            other = int(sightings[other, m.NEXT])
-        mean, covariance = shift(mean, place[0], weight), add(covariance, place[1], weight**2)
-        total, j = total + weight, int(sightings[j, m.NEXT])
-    return shift(NOTHING[0], mean, 1.0 / total), add(NOTHING[1], covariance, 1.0 / total**2)
+                theirs = from_information(gaussian_at(boxes[other], m.INFORMATION))
+                weight = min(weight, _share(ours[0], theirs[0], lines[a, b], lines[b, a]) + 1e-9)
+            other = int(boxes[other, m.NEXT])
+        mean, covariance = shift(mean, ours[0], weight), add(covariance, ours[1], weight**2)
+        total, j = total + weight, int(boxes[j, m.NEXT])
+    return shift(gaussian.ZERO[0], mean, 1 / total), add(gaussian.ZERO[1], covariance, 1 / total**2)
 
 
+@Direct
 @kernel
-def fuse(clusters: Floats, sightings: Floats, lines: Floats, method: int) -> None:
+def _fuse(clusters: Floats, boxes: Floats, lines: Floats, method: int) -> None:
+    """Fill each cluster's position in metres, and its covariance. `lines` is `auxiliary_lines`'."""
     for cluster in clusters:
-        if cluster[m.VIEWS] and method == COVARIANCE:
-            put_place(cluster, m.PLACE, flipped(place_at(cluster, m.MEASURED)))
-        elif cluster[m.VIEWS]:
-            put_place(cluster, m.PLACE, _weighted(cluster, sightings, lines, method))
+        is_plain = method == COVARIANCE
+        fused = mean_of_boxes(cluster) if is_plain else _weighted(cluster, boxes, lines, method)
+        cluster[c.GROUND_X], cluster[c.GROUND_Y] = fused[0]
+        cluster[c.GROUND_XX], cluster[c.GROUND_XY], _, cluster[c.GROUND_YY] = fused[1]
 
 
+@Direct
 @kernel
-def fit_errors(clusters: Floats, sightings: Floats, errors: Floats) -> None:
-    """Learn from how far each view is from the others in its cluster."""
-    excess = count = 0.0
-    for sighting in sightings:
-        if sighting[m.NEXT] == NOBODY or clusters[int(sighting[m.CLUSTER]), m.SUPPORT] <= 0.0:
+def _sum_embeddings(boxes: Floats, embeddings: Floats, totals: Floats) -> None:
+    """Add each box's row of (boxes, D) `embeddings` to its cluster's in (clusters, D) `totals`."""
+    for j in range(len(boxes)):
+        if boxes[j, m.CLUSTER] != NOBODY:
+            total, embedding = totals[int(boxes[j, m.CLUSTER])], embeddings[j]
+            for k in range(len(total)):
+                total[k] += embedding[k]
+
+
+@Direct
+@kernel
+def _fit_errors(clusters: Floats, boxes: Floats, errors: Floats, settings: Records) -> None:
+    """Update the VIEW_ERRORS from how far each box is from the others in its cluster."""
+    rules, excess, count = settings[0], 0.0, 0.0
+    for box in boxes:
+        if box[m.NEXT] == NOBODY or clusters[int(box[m.CLUSTER]), m.SUPPORT] <= 0.0:
             continue
-        told = place_at(sighting, m.TOLD)
-        others = plus(place_at(clusters[int(sighting[m.CLUSTER])], m.MEASURED), told, -1.0)
-        is_far = squared_sigmas(flipped(told), flipped(others)) > USUAL_MISFIT
-        excess, count = excess + (1.0 if is_far else -1.0), count + 1
-        partner = place_at(sightings[int(sighting[m.NEXT])], m.TOLD)
-        deviation = distance(flipped(told)[0], flipped(partner)[0]) - errors[MEAN_GAP]
+        own = gaussian_at(box, m.INFORMATION)
+        rest = plus(gaussian_at(clusters[int(box[m.CLUSTER])], m.TOTAL_INFORMATION), own, -1.0)
+        position = from_information(own)
+        squared = gaussian.squared_mahalanobis(position, from_information(rest))
+        excess, count = excess + (1.0 if squared > rules.target_distance else -1.0), count + 1
+        partner = from_information(gaussian_at(boxes[int(box[m.NEXT])], m.INFORMATION))
+        deviation = distance(position[0], partner[0]) - errors[MEAN_GAP]
         variance = errors[GAP_DEVIATION] ** 2
-        errors[MEAN_GAP] += deviation / PATIENCE
-        errors[GAP_DEVIATION] = max(sqrt(variance + (deviation**2 - variance) / PATIENCE), 0.05)
-    noise = errors[NOISE] * exp(excess / (PATIENCE + count))
-    errors[NOISE] = min(max(noise, MIN_NOISE), MAX_NOISE)
+        variance += (deviation**2 - variance) / rules.sample_count
+        errors[MEAN_GAP] += deviation / rules.sample_count
+        errors[GAP_DEVIATION] = max(sqrt(variance), MIN_GAP_DEVIATION)
+    noise = errors[NOISE] * exp(excess / (rules.sample_count + count))
+    errors[NOISE] = min(max(noise, rules.min_noise), rules.max_noise)
 
 
 def fused_positions(
@@ -116,23 +158,17 @@ def fused_positions(
     """(N, 2) positions from each camera's (N, cameras, 2), which are NaN where it has none."""
     if method not in METHODS:
         raise unknown_name("fusion", method, METHODS)
-    person, camera = np.nonzero(np.isfinite(xy).all(axis=-1))
-    information = np.linalg.inv(covariances[person, camera])
-    told = np.column_stack(
-        [
-            (information @ xy[person, camera, :, None])[..., 0],
-            information.reshape(-1, 4)[:, [0, 1, 3]],
-        ]
-    )
-    sightings = np.zeros((len(person), width_of(m.SIGHTING_COLUMNS)))
-    sightings[:, m.CAMERA], sightings[:, m.TOLD : m.TOLD + 5] = camera, told
-    sightings[:, m.NEXT] = np.where(
-        np.diff(person, append=-1) == 0, np.arange(len(person)) + 1, NOBODY
-    )
-    clusters = np.zeros((len(xy), m.CLUSTER_WIDTH))
-    clusters[:, m.FIRST] = person.searchsorted(np.arange(len(xy)))
-    clusters[:, m.PLACE : m.PLACE + 2] = np.nan
-    clusters[:, m.VIEWS] = np.bincount(person, minlength=len(xy))
-    np.add.at(clusters[:, m.MEASURED : m.MEASURED + 5], person, told)
-    fuse(clusters, sightings, auxiliary_lines(cameras), METHODS.index(method))
-    return clusters[:, m.PLACE : m.PLACE + 2]
+    cluster, camera = np.nonzero(np.isfinite(xy).all(axis=-1))
+    boxes = Table(np.zeros((len(cluster), width_of(m.BOX_COLUMNS))), m.BOX_COLUMNS)
+    precision = np.linalg.inv(covariances[cluster, camera])
+    weighted = (precision @ xy[cluster, camera, :, None])[..., 0]
+    boxes["information"] = np.hstack([weighted, precision.reshape(-1, 4)[:, [0, 1, 3]]])
+    boxes["next"] = np.where(np.diff(cluster, append=-1), NOBODY, np.arange(len(cluster)) + 1)
+    boxes["camera"] = camera
+    fused = Table(np.zeros((len(xy), width_of(m.FUSED_COLUMNS))), m.FUSED_COLUMNS)
+    seen, first_boxes = np.unique(cluster, return_index=True)
+    fused["_first_box"] = NOBODY
+    fused["_first_box"][seen] = first_boxes
+    np.add.at(fused["_information"], cluster, boxes["information"])
+    _fuse.call(fused.data, boxes.data, auxiliary_lines(cameras), METHODS.index(method))
+    return fused.xy

@@ -1,29 +1,83 @@
-"""A multi-camera tracker's settings, without its state."""
+"""A site's cameras, and what its components know about the step in hand."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Annotated, Any, cast
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+import numpy as np
+from pydantic import Field
 
-from trackkit.engine.recipe import ClassGroups
+from trackkit.arrays import Floats, Image, Ints, Records
+from trackkit.component import Component, Frame
 from trackkit.geometry.area import Area
 from trackkit.geometry.camera import Camera
+from trackkit.jit import stack_records
 from trackkit.part import Part
+from trackkit.table import Table
 
 MAX_CAMERAS = 10_000
+MARGIN = np.array([-2, -2, 2, 2])  # metres around a field of view in which a chest may still show
 
 
 class Rig(Part):
-    """See `MultiCameraTracker` for what each setting means."""
+    """The cameras in the tracker's own order, and the floor area that is reported."""
 
     names: Annotated[Sequence[str], Field(min_length=1, max_length=MAX_CAMERAS)]
     cameras: Sequence[Camera]
     area: Area | None = None
-    appearance: bool = True
-    matching: Literal["covariance", "constraint"] = "covariance"
-    fusion: Literal["covariance", "auxiliary_line", "mean"] = "covariance"
-    class_groups: ClassGroups = ()
-    min_score: float = 0.1
-    max_lost_seconds: NonNegativeFloat = 2.0
-    handover_seconds: NonNegativeFloat = 30.0
-    max_speed: PositiveFloat = 2.5
+
+    @cached_property
+    def optics(self) -> Records:
+        return stack_records([camera.optics for camera in self.cameras])
+
+    @cached_property
+    def fields(self) -> Floats:
+        """(cameras, 4) boxes around the ground that each sees, in metres."""
+        return np.asarray(np.array([camera.field() for camera in self.cameras]) + MARGIN)
+
+    @cached_property
+    def bounds(self) -> Floats:
+        return np.array(self.area or (-inf, -inf, inf, inf))
+
+    @cached_property
+    def derived(self) -> dict[str, Any]:
+        """For what a component works out once from the cameras."""
+        return {}
+
+
+@dataclass(slots=True)
+class Views:
+    """The cameras that have a new frame, in the rig's order."""
+
+    rig: Rig
+    names: list[str]
+    cameras: Ints  # their numbers in the rig
+    times: list[float]
+    time: float  # the latest of those, and never before the last step's
+    images: list[Image | None]
+    tables: list[Table]  # each one's detections, as they came
+    boxes: Table  # all of those; view k's are rows bounds[k] to bounds[k + 1]
+    bounds: Ints
+    embeddings: Floats  # a row for each box; no columns unless `ViewAppearance` fills it
+
+
+@dataclass(slots=True, kw_only=True)
+class SiteFrame(Frame):
+    """A `Frame` whose `detections` are empty until `Clustering` makes them from the `views`."""
+
+    views: Views
+    max_lost_seconds: float  # the lifecycle's
+    last_id: int  # before this step
+
+
+class SiteComponent(Component):
+    """A component whose frames are `SiteFrame`s."""
+
+    across_cameras = True
+    uses_images = False
+
+
+def site(frame: Frame) -> SiteFrame:
+    return cast(SiteFrame, frame)

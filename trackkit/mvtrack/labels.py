@@ -7,15 +7,15 @@ import numpy as np
 from trackkit.errors import InputError
 from trackkit.files import PathLike
 from trackkit.io.layouts import read_dataset
-from trackkit.io.paths import Paths, read_paths
+from trackkit.io.paths import read_paths
 from trackkit.io.site import Site
 from trackkit.mvtrack.examples import Labelled, compressed
 from trackkit.mvtrack.scene import Scene, resized
 from trackkit.mvtrack.settings import Settings
-from trackkit.mvtrack.tracking import whole_moments
-from trackkit.pipeline.feeds import Feeds
-from trackkit.pipeline.site_run import open_site
+from trackkit.pipeline.site_job import open_site
+from trackkit.pipeline.synchronizing import SiteFeeds
 from trackkit.progress import with_progress
+from trackkit.trajectories import Paths
 
 MIN_STEP = 0.15  # seconds; frames closer than this add memory and time, and little else
 
@@ -37,19 +37,18 @@ def read_labelled(
             "Training needs --truth FILE: ground tracks, as `trackkit multicam` writes."
         )
     site = open_site(rig)
-    feeds = Feeds(site)
+    feeds = SiteFeeds(site)
     if feeds.is_live:
         raise InputError("Training needs recordings, not live sources.")
     scene = Scene.of(feeds.cameras, site.area, 1.0, settings)
     paths = _usable(truth if isinstance(truth, Paths) else read_paths(truth), scene)
     labelled: list[Labelled] = []
     for moment in with_progress(
-        whole_moments(feeds, frames), "Reading frames", feeds.length, progress
+        feeds.complete(feeds, frames), "Reading frames", feeds.length, progress
     ):
         rows = paths[slice(*paths.frames.searchsorted((moment.number, moment.number + 1)))]
         if len(rows) and not (labelled and moment.time - labelled[-1].time < MIN_STEP):
-            images = {name: shot.image for name, shot in moment.shots.items()}
-            jpegs = compressed(resized(images, feeds.cameras, scene))
+            jpegs = compressed(resized(moment.images, feeds.cameras, scene))
             labelled.append(Labelled(moment.number, moment.time, jpegs, rows.ids, rows.xy))
         if moment.number >= paths.frames[-1]:
             break

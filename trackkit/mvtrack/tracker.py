@@ -15,7 +15,6 @@ from trackkit.engine.tracker import Tracker
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
-from trackkit.multicam.people import People
 from trackkit.mvtrack.network import Encoded, Network
 from trackkit.mvtrack.scene import BODY_CENTRE, resized
 from trackkit.mvtrack.settings import Settings
@@ -23,6 +22,7 @@ from trackkit.mvtrack.storage import load_network
 from trackkit.parts import Stage
 from trackkit.recipes.ground import points
 from trackkit.table import Shapes, Table, TrackTable
+from trackkit.tracks import People
 
 SCORES = ("match_score", "birth_score")
 MAX_MISS = 0.8  # metres between where the offset leads and a detection
@@ -75,7 +75,7 @@ class MultiViewTracker:
             self.scene.check_cameras(cameras)
         self._cameras = dict(cameras or zip(self.scene.names, self.scene.cameras, strict=True))
         self._device = next(network.parameters()).device
-        self._engine = Tracker.from_recipe(
+        self.engine = Tracker.from_recipe(
             recipe_for(self.scene.settings.replace(**scores), self.offsets), 1 / self.scene.step
         )
         self.reset()
@@ -92,7 +92,7 @@ class MultiViewTracker:
         return cls(load_network(path).to(torch_device(device)).eval(), cameras, **scores)
 
     def reset(self) -> None:
-        self._engine.reset()
+        self.engine.reset()
         self._before: Encoded | None = None
         self._now: Encoded | None = None
         self.heatmap: Floats | None = None  # the last step's, as (rows along y, columns along x)
@@ -113,16 +113,24 @@ class MultiViewTracker:
         time = self._shared_time(timestamp)
         return self.follow(np.array(resized(images, self._cameras, self.scene)), time)
 
+    def prime(self, images: Mapping[str, Image | None]) -> None:
+        """Encode a step that the engine has tracked already, as after loading its state."""
+        self._encode(np.array(resized(images, self._cameras, self.scene)))
+
+    @torch.no_grad()
+    def _encode(self, views: Image) -> Encoded:
+        pixels = torch.from_numpy(views).to(self._device).permute(0, 3, 1, 2)
+        self._before, self._now = self._now, self.network.encode(pixels[None], self._now)
+        return self._now
+
     @torch.no_grad()
     def follow(self, views: Image, time: float | None) -> People:
         """The same for views that are in order and at the network's size already."""
         network, earlier = self.network, (self._before, self._now)
-        pixels = torch.from_numpy(views).to(self._device).permute(0, 3, 1, 2)
-        self._before, self._now = self._now, network.encode(pixels[None], self._now)
-        output = network.head(self._now.ground)[0]
+        output = network.head(self._encode(views).ground)[0]
         places, scores = (each.cpu().double().numpy() for each in network.head.people(output))
         try:
-            tracks = self._engine.update(
+            tracks = self.engine.update(
                 Detections.from_points(self.scene.to_metres(places), scores), timestamp=time
             )
         except InputError:
@@ -131,15 +139,7 @@ class MultiViewTracker:
         self.heatmap = (
             output.sigmoid().cpu().numpy() if self.scene.settings.head == "heatmap" else None
         )
-        tracks = tracks[tracks.ids.argsort()]
-        return People(
-            tracks.ids,
-            tracks.xy,
-            tracks.velocity,
-            tracks.scores,
-            tracks.class_ids,
-            tracks.ended_ids,
-        )
+        return People(tracks)
 
     @torch.no_grad()
     def offsets(self, xy: Floats, dt: float) -> Floats:

@@ -1,124 +1,117 @@
 """`track`: a trained network over a site's recordings."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import takewhile
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from trackkit.detections import Detections
+from trackkit.engine.recipe import Recipe
 from trackkit.errors import InputError
-from trackkit.files import PathLike, logger, refuse_overwriting
+from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.site import Site
-from trackkit.multicam.people import People
 from trackkit.mvtrack.scene import TALLEST
 from trackkit.mvtrack.storage import MODEL
 from trackkit.mvtrack.tracker import MultiViewTracker
-from trackkit.pipeline.feeds import Feeds, Moment, Shot
-from trackkit.pipeline.site_run import SiteSummary, TrackedStep, open_site, write_steps
-from trackkit.pipeline.tally import Tally
-from trackkit.progress import with_progress
+from trackkit.pipeline.detection import checked_stride
+from trackkit.pipeline.job import TrackedStep
+from trackkit.pipeline.run import Summary, run, split_options
+from trackkit.pipeline.site_job import GroundJob
+from trackkit.pipeline.synchronizing import Moment
+from trackkit.tracks import People
 
-LIVE_SKEW = 1.5  # frames, between the live views of one step
-
-
-def whole_moments(feeds: Feeds, frames: range | None = None) -> Iterator[Moment]:
-    """The moments that every view has."""
-    for name, feed in feeds.feeds.items():
-        if feed.source.frames is None:
-            raise InputError(f"Camera {name!r} has no frames; the network needs images.")
-    moments: Iterable[Moment] = feeds
-    if frames is not None:
-        moments = (
-            m
-            for m in takewhile(lambda m: m.number < frames.stop, feeds)
-            if m.number >= frames.start
-        )
-    return _gathered(moments, feeds) if feeds.is_live else _shared_span(moments, set(feeds.feeds))
+REMEMBERED_STEPS = 2  # that the network's next step depends on
 
 
-def _gathered(moments: Iterable[Moment], feeds: Feeds) -> Iterator[Moment]:
-    """Live views are waited for."""
-    slowest, shots = min(feed.fps for feed in feeds.feeds.values()), dict[str, Shot]()
-    for moment in moments:
-        shots = {
-            k: s
-            for k, s in (shots | moment.shots).items()
-            if moment.time - s.time <= LIVE_SKEW / slowest
-        }
-        if len(shots) == len(feeds.feeds):
-            yield Moment(moment.number, shots)
-            shots = {}
+class NetworkJob(GroundJob):
+    """The network finds ground positions in whole moments, in place of a detector."""
 
+    def __init__(
+        self,
+        rig: PathLike | Site,
+        model: PathLike,
+        frames: range | None,
+        device: str | None,
+        stride: int,
+        scores: dict[str, Any],
+    ) -> None:
+        super().__init__(rig, {}, [])
+        self._network = MultiViewTracker.load(model, self.feeds.cameras, device, **scores)
+        self._frames, self._stride = frames, checked_stride(stride)
+        self.tracker, trained = self._network.engine, self._network.scene.area
+        if self.area and not np.allclose(self.area, trained):
+            raise InputError(f"The network was trained for the area {trained}, not {self.area}.")
+        self.area = trained
+        self.inputs += [model, f"{model}/{MODEL}"]
+        self.identity |= {"model": model, "frames": str(frames), "stride": stride, "scores": scores}
+        self.tracker_identity = [self.tracker]
 
-def _shared_span(moments: Iterable[Moment], names: set[str]) -> Iterator[Moment]:
-    """Recordings may start and end apart, but must have every frame in between."""
-    has_begun, lacking, left_out = False, None, 0
-    for moment in moments:
-        if moment.shots.keys() != names:
-            missing = ", ".join(sorted(names - moment.shots.keys()))
-            lacking = lacking or f"At {moment.time:.2f} s there is no frame from {missing}"
-            left_out += 1
-        elif has_begun and lacking:
-            break
+    @property
+    def stride(self) -> int:
+        return self._stride
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return ("person",)
+
+    def moments(self, with_images: bool, done: int = 0, start: float = 0.0) -> Iterator[Moment]:
+        return self.feeds.complete(self.feeds.moments(True, done, start), self._frames)
+
+    def steps(
+        self, with_images: bool = True, done: int = 0, start: float = 0.0
+    ) -> Generator[TrackedStep, None, None]:
+        moments = self.moments(True, done, start)
+        earlier = islice(moments, 0, 0 if self.feeds.is_live else done)
+        due = (moment for k, moment in enumerate(earlier) if k % self.stride == 0)
+        for moment in deque(due, REMEMBERED_STEPS):
+            self._network.prime(moment.images)
+        for k, moment in enumerate(moments, done):
+            yield self.track(moment, {} if k % self.stride else moment.images)
+
+    def track(self, moment: Moment, found: dict[str, Any]) -> TrackedStep:
+        if found:
+            people = self._network.update(found, moment.time)
         else:
-            has_begun, lacking = True, None
-            yield moment
-    else:
-        if has_begun and left_out:
-            logger.warning("Left out %d frames at the ends, which not every view has.", left_out)
-        lacking = None if has_begun else lacking
-    if lacking:
-        raise InputError(
-            f"{lacking}: a view is missing or not synchronized. See `fps` and `offset`."
-        )
+            people = People(self._network.engine.predict(moment.time))
+        boxes = {name: standing_boxes(self.feeds.cameras[name], people) for name in found}
+        people.detection_ids = dict.fromkeys(boxes, people.ids)
+        heatmap = self._network.heatmap
+        return TrackedStep(moment.number, moment.time, moment.images, boxes, people, heatmap)
+
+    def use_recipe(self, recipe: Recipe) -> None:
+        raise InputError("The checkpoint is of another network.")
+
+    def explain_no_tracks(self) -> str:
+        return "Nothing was tracked: no peak of the heatmap lasted above birth_score."
 
 
 def track(
     rig: PathLike | Site,
     model: PathLike,
     *,
-    out: PathLike | None = None,
-    render: PathLike | None = None,
     frames: range | None = None,
     device: str | None = None,
-    progress: bool = False,
-    **scores: Any,
-) -> SiteSummary:
+    stride: int = 1,
+    **options: Any,
+) -> Summary:
     """Track a site with a network that was trained for it, and write what `track_site` would.
 
     Args:
         rig: a rig file, or a data set's folder.
         model: the network's file, or the folder that it was trained into.
-        out: a .csv or .jsonl file for the ground positions.
-        render: a video of the views beside a floor plan with the heatmap.
         frames: track only these.
         device: "cpu", "cuda" and so on; by default the best there is.
-        progress: show a progress bar on a terminal.
-        **scores: `match_score` and `birth_score`, in place of the trained ones.
+        stride: run the network on every Nth step, and predict between.
+        **options: `track_site`'s outputs, `checkpoint` and `refine`; and `match_score` and
+            `birth_score`, in place of the trained ones.
     """
-    site = open_site(rig)
-    feeds = Feeds(site)
-    tracker = MultiViewTracker.load(model, feeds.cameras, device, **scores)
-    if site.area and not np.allclose(site.area, tracker.scene.area):
-        raise InputError(
-            f"The network was trained for the area {tracker.scene.area}, not {site.area}."
-        )
-    refuse_overwriting([out, render], [*feeds.files, model, f"{model}/{MODEL}"])
-
-    def steps() -> Iterator[TrackedStep]:
-        for moment in with_progress(
-            whole_moments(feeds, frames), "Tracking", feeds.length, progress
-        ):
-            images = {name: shot.image for name, shot in moment.shots.items()}
-            people = tracker.update(images, moment.time)
-            boxes = {name: standing_boxes(feeds.cameras[name], people) for name in images if render}
-            shown = replace(people, detection_ids=dict.fromkeys(boxes, people.ids))
-            yield TrackedStep(moment.number, moment.time, images, boxes, shown, tracker.heatmap)
-
-    return write_steps(steps(), feeds, replace(site, area=tracker.scene.area), out, render, Tally())
+    outputs, scores = split_options(options)
+    if outputs.get("save_detections"):
+        raise InputError("The network finds no boxes, so it has no detections to save.")
+    return run(NetworkJob(rig, model, frames, device, stride, scores), **outputs)
 
 
 def standing_boxes(camera: Camera, people: People) -> Detections:

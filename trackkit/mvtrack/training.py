@@ -17,7 +17,6 @@ from trackkit.defaults import TRAINING_HOLD_OUT, TRAINING_PRESET
 from trackkit.detectors.torch_models import torch_device
 from trackkit.errors import InputError, unknown_name
 from trackkit.files import Interrupted, PathLike
-from trackkit.io.paths import Paths
 from trackkit.io.site import Site
 from trackkit.mvtrack import storage
 from trackkit.mvtrack.examples import Examples, Labelled, digest_of
@@ -32,6 +31,7 @@ from trackkit.part import describe
 from trackkit.pipeline.overlap import prefetched
 from trackkit.pipeline.stopping import Stop
 from trackkit.progress import with_progress
+from trackkit.trajectories import Paths
 
 STATE = "training.safetensors"
 PRECISIONS = ("no", "bf16", "fp16")

@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from trackkit.errors import InputError, unknown_name, without_secrets
-from trackkit.files import PathLike, remove_drafts, replacing
+from trackkit.files import PathLike, portable_path, remove_drafts, replacing
 from trackkit.io.live import is_live, name_of
 from trackkit.io.writers import FORMATS
 from trackkit.pipeline.fingerprints import fingerprint
-from trackkit.pipeline.run import Summary, track
+from trackkit.pipeline.run import Summary
+from trackkit.pipeline.tracking import track
 from trackkit.pipeline.workers import executor_for
 from trackkit.progress import with_progress
 
@@ -76,7 +77,7 @@ def track_many(
             raise InputError(
                 f"For many videos --{key.replace('_', '-')} is a folder, not {folder}."
             )
-    settings = {key: fingerprint(value) for key, value in options.items()}
+    settings = {key: fingerprint(value) for key, value in options.items() if key != "overwrite"}
     endings = {"out": f".{format or 'txt'}"} | _ENDINGS
     for path, name in _names(paths).items():
         outputs = {
@@ -157,12 +158,12 @@ class _Receipt:
     ) -> None:
         self._path, self._outputs = path, dict(outputs)
         self._ours: dict[str, Any] = {
-            "source": os.path.relpath(source, path.parent),
+            "source": portable_path(source, path.parent),
             "content": fingerprint(source),
         }
         self._ours |= {
             "settings": dict(settings),
-            "outputs": [os.path.relpath(f, path.parent) for f in outputs.values()],
+            "outputs": [portable_path(f, path.parent) for f in outputs.values()],
         }
 
     def other_source(self) -> Path | None:

@@ -20,7 +20,7 @@ from trackkit.geometry.self_calibration import SelfCalibration, self_calibrate
 from trackkit.ground.mapping import SURE
 from trackkit.io.cameras import read_point_pairs
 from trackkit.io.sources import first_frame, open_source
-from trackkit.pipeline.job import Job, JobOptions
+from trackkit.pipeline.camera_job import CameraJob, CameraOptions
 from trackkit.progress import with_progress
 
 Result = TypeVar("Result")
@@ -135,17 +135,17 @@ def fit_people(
     stature: float = STATURE,
     image_size: tuple[int, int] | None = None,
     progress: bool = False,
-    **options: Unpack[JobOptions],
+    **options: Unpack[CameraOptions],
 ) -> Fit[SelfCalibration]:
     """Tilt and height from the people in a source. The options are those of `trackkit.track`."""
-    job = Job(source, **options)
+    job = CameraJob(source, **options)
     if not options.get("classes"):
-        job.keep_only(people_among(job.class_names))
+        job.detection.keep_only(people_among(job.class_names))
     size = image_size or job.source.image_size()
     if size is None:
         raise InputError("Without frames or a seqinfo.ini, give the image size (--size).")
     boxes = [np.empty((0, 4))]
-    frames = with_progress(job.frames(False), "Finding people", job.length, progress)
+    frames = with_progress(job.steps(False), "Finding people", job.feeds.length, progress)
     for frame in islice(frames, MAX_FRAMES):
         sure = frame.tracks[~frame.tracks.is_predicted & (frame.tracks["confidence"] >= SURE)]
         boxes.append(sure.detection_xyxy)

@@ -19,7 +19,7 @@ from trackkit.evaluation.rules import rules_for
 from trackkit.files import PathLike
 from trackkit.io.motchallenge import read_detections, read_tracks
 from trackkit.io.sequence import SequenceFolder
-from trackkit.io.trajectories import Trajectories
+from trackkit.trajectories import Trajectories
 
 
 @dataclass(frozen=True)

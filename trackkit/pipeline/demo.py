@@ -6,38 +6,48 @@ from pathlib import Path
 from trackkit.detections import as_detections
 from trackkit.evaluation import Evaluation, GroundScores, evaluate, evaluate_ground
 from trackkit.files import PathLike, replacing
+from trackkit.io.protection import SIMULATION_TAG, protect, tag_of
 from trackkit.io.site import RIG_VERSION
 from trackkit.io.video import VideoWriter
 from trackkit.io.writers import DetectionWriter, RowWriter
 from trackkit.part import write_toml
 from trackkit.pipeline import courtyard, simulation
-from trackkit.pipeline.run import track
-from trackkit.pipeline.site_run import track_site
+from trackkit.pipeline.tracking import track, track_site
 from trackkit.progress import with_progress
 
 SCENE, TRACKS, VIDEO = "simulated-street", "demo-tracks.txt", "demo.mp4"
 SITE, GROUND = "simulated-courtyard", "demo-ground.csv"
 
 
-def demo(folder: PathLike, seed: int = 0, progress: bool = False) -> Evaluation:
-    """Film a scene, track it from its pixels alone, and score the result."""
+def demo(
+    folder: PathLike, seed: int = 0, progress: bool = False, overwrite: bool = False
+) -> Evaluation:
+    """Simulate a scene, track it from its pixels alone, and score the result."""
     scene, tracks, video = (Path(folder, name) for name in (SCENE, TRACKS, VIDEO))
-    _film(scene, seed, progress)
-    track(scene, detector="motion", out=tracks, render=video, progress=progress)
+    _protect_scene([scene / "video.mp4"], [scene / "gt" / "gt.txt"], video, overwrite)
+    _render_street(scene, seed, progress)
+    track(
+        scene, detector="motion", out=tracks, render=video, overwrite=overwrite, progress=progress
+    )
     return evaluate(scene, tracks)
 
 
 def site_demo(
-    folder: PathLike, cameras: int = 3, seed: int = 0, progress: bool = False
+    folder: PathLike,
+    cameras: int = 3,
+    seed: int = 0,
+    progress: bool = False,
+    overwrite: bool = False,
 ) -> GroundScores:
-    """Film a courtyard, track it across its cameras from simulated boxes, and score the result."""
+    """Simulate a site, track it across its cameras from simulated boxes, and score the result."""
     site, ground, video = (Path(folder, name) for name in (SITE, GROUND, VIDEO))
-    film_site(site, cameras, seed=seed, progress=progress)
-    track_site(site / "rig.toml", out=ground, render=video, progress=progress)
+    _protect_scene([site / f"camera{k + 1}.mp4" for k in range(cameras)], [], video, overwrite)
+    render_site(site, cameras, seed=seed, progress=progress)
+    track_site(site / "rig.toml", out=ground, render=video, overwrite=overwrite, progress=progress)
     return evaluate_ground(site / "truth.csv", ground)
 
 
-def film_site(
+def render_site(
     folder: Path,
     cameras: int,
     people: int = 8,
@@ -55,7 +65,7 @@ def film_site(
     for name, camera in with_progress(views.items(), "Simulating", cameras, progress):
         camera.save(folder / f"{name}.toml")
         with (
-            VideoWriter(folder / f"{name}.mp4", fps) as video,
+            VideoWriter(folder / f"{name}.mp4", fps, tag=SIMULATION_TAG) as video,
             DetectionWriter(folder / f"{name}.csv") as rows,
         ):
             for number, xy in enumerate(walk, 1):
@@ -73,10 +83,16 @@ def film_site(
             truth.write_rows((number, person, *place) for person, place in enumerate(xy, 1))
 
 
-def _film(scene: Path, seed: int, progress: bool) -> None:
+def _protect_scene(videos: list[Path], truth: list[Path], render: Path, overwrite: bool) -> None:
+    """A scene that an earlier demo simulated may be replaced, and so may its ground truth."""
+    others = [video for video in videos if tag_of(video) != SIMULATION_TAG]
+    protect([render, *others, *(truth if others else [])], [], overwrite)
+
+
+def _render_street(scene: Path, seed: int, progress: bool) -> None:
     frames = with_progress(simulation.street(seed), "Simulating", simulation.FRAMES, progress)
     rows = []
-    with VideoWriter(scene / "video.mp4", simulation.FPS) as video:
+    with VideoWriter(scene / "video.mp4", simulation.FPS, tag=SIMULATION_TAG) as video:
         for number, (image, boxes) in enumerate(frames, 1):
             video.write(image)
             for person, (x1, y1, x2, y2) in boxes.items():

@@ -1,107 +1,140 @@
-"""A site's cameras, brought into step: each step has the frames of one moment."""
+"""One camera's frames and recorded detections, each with its time."""
 
-import heapq
-import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from itertools import count, repeat
-from pathlib import Path
-from typing import Any, NamedTuple
+from itertools import chain, count, repeat
+from math import isclose
+from typing import Any, NamedTuple, cast
 
+import cv2
 import numpy as np
 
 from trackkit.arrays import Image
-from trackkit.defaults import DEFAULT_FPS
-from trackkit.engine.tracker import checked_fps
+from trackkit.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
+from trackkit.engine.clock import checked_fps
 from trackkit.errors import InputError
+from trackkit.io.images import ImageFolder
 from trackkit.io.motchallenge import MAX_FRAME, read_named_detections
-from trackkit.io.site import Site, View
-from trackkit.io.sources import ImageFolder, Source, open_source
-from trackkit.io.trajectories import Trajectories
-from trackkit.pipeline.overlap import prefetched
+from trackkit.io.site import View
+from trackkit.io.sources import Source, open_source
+from trackkit.linking.timeline import frame_rate, frame_times
+from trackkit.pipeline.threads import prefetched
+from trackkit.trajectories import Trajectories
+
+ASPECT_TOLERANCE = 0.01  # 854 x 480 is 16:9 too
 
 
 class Shot(NamedTuple):
-    time: float
+    """One camera's frame."""
+
+    number: int  # of this camera's frames, from 1
+    time: float  # seconds
     image: Image | None
-    detections: Any  # recorded ones, or None
-
-
-class Moment(NamedTuple):
-    number: int  # 1 at time zero, counting at the fastest camera's rate
-    shots: dict[str, Shot]  # by camera; one with no new frame is left out
-
-    @property
-    def time(self) -> float:
-        return max(shot.time for shot in self.shots.values())
+    detections: Any  # None until it is detected, and between strides
 
 
 class Feed:
-    """One camera's frames and recorded detections, opened and checked."""
+    """Everything is opened and checked here. A frame of another size is resized to the first's.
 
-    def __init__(self, view: View) -> None:
-        self._view, self.camera = view, view.camera
-        self.source = Source() if view.source is None else open_source(view.source)
+    Attributes:
+        knows_fps: false if the frame rate is only assumed.
+        is_tied_to_pixels: a calibration or zones depend on the frame's aspect.
+        failure: why frames were refused, if any were.
+    """
+
+    def __init__(self, view: View, source: Source, fallback_fps: float | None = None) -> None:
+        self.view, self.source = view, source
         self.recorded: Trajectories | None = None
         self.class_names: list[str] = []
         if view.detections is not None:
+            if source.live:
+                raise InputError("--detections cannot go with a live source.")
             self.recorded, self.class_names = read_named_detections(view.detections)
-        if self.source.live and self.recorded is not None:
-            raise InputError("a live source cannot have a detections file.")
-        if not (view.fps or self.source.fps or self.source.live):
-            raise InputError("its source does not give a frame rate, so it needs `fps`.")
-        self.fps = checked_fps(view.fps or self.source.fps or DEFAULT_FPS)
-        self._numbers = self._file_numbers() if view.timing == "file_numbers" else None
-        if view.timing == "timestamps" and (self.source.frames is None or not self.source.fps):
+        recorded_fps = None if self.recorded is None else frame_rate(self.recorded)
+        fps = source.fps or recorded_fps or fallback_fps if view.fps is None else view.fps
+        self.fps = checked_fps(DEFAULT_FPS if fps is None else fps)
+        self.knows_fps = fps is not None or bool(source.live)
+        is_timed_by_rows = recorded_fps and not (view.fps or view.timing or source.fps)
+        self._timed_rows = self.recorded if is_timed_by_rows else None
+        if view.timing == "timestamps" and (source.frames is None or not source.fps):
             raise InputError("its source has no timestamps.")
-        self.length = self.source.length
-        if self.source.frames is None and self.recorded is not None:
-            self.length = int(self.recorded.frames.max(initial=0))
-        size = self.source.image_size()
-        if size and size != self.camera.image_size:
-            if not view.rescale:
-                raise InputError(
-                    "its frames are {} x {} but its calibration is for {} x {}. If they were "
-                    "resized, declare `rescale = true`.".format(*size, *self.camera.image_size)
-                )
-            self.camera = self.camera.rescaled(size)
-        elif view.rescale and not size:
-            raise InputError("`rescale` needs frames. Use `trackkit calibrate convert --rescale`.")
-        self.offset, self._recorded_frames = view.offset, self._numbering()
-
-    def shots(self) -> Iterator[Shot]:
-        view, source = self._view, self.source
-        by_stamps = view.timing == "timestamps" or not (view.timing or view.fps or source.sequence)
-        frames: Any = ((k / self.fps, None) for k in range(self.length or 0))
-        if source.frames is not None:
-            frames = prefetched(source.timed(self.fps, by_stamps))
-        numbers = self._numbers or count(1)
-        found = (
-            repeat(None)
-            if self.recorded is None
-            else self.recorded.detections(self._recorded_frames)
+        self._last_recorded = (
+            0 if self.recorded is None else int(self.recorded.frames.max(initial=0))
         )
-        number = 0
-        for number, (seconds, image), boxes in zip(numbers, frames, found, strict=False):
-            seconds = (number - 1) / self.fps if self._numbers else seconds
-            yield Shot(seconds + view.offset, image, boxes)
-        if not self._numbers:
+        self._numbers = self._file_numbers() if view.timing == "file_numbers" else None
+        self._recorded_frames = self._numbering()
+        self.length = source.length or self._last_recorded or None
+        self.size: tuple[int, int] | None = None  # of the frames that are given out
+        self.is_tied_to_pixels, self.failure = view.camera is not None, ""
+
+    @classmethod
+    def open(cls, view: View, reconnect_timeout: float = RECONNECT_TIMEOUT) -> "Feed":
+        given = view.source
+        return cls(view, Source() if given is None else open_source(given, reconnect_timeout))
+
+    def shots(self, with_images: bool = True, done: int = 0) -> Iterator[Shot]:
+        """Its frames, up to one of another aspect. A live source's count on from `done`."""
+        recorded, number = self.recorded, 0
+        found = repeat(None) if recorded is None else recorded.detections(self._recorded_frames)
+        frames = zip(self._timed(with_images), found, strict=False)
+        for number, ((time, image), boxes) in enumerate(frames, done + 1):
+            if image is not None and (image := self.conformed(image)) is None:
+                return
+            yield Shot(number, time + self.view.offset, image, boxes)
+        if not (self._numbers or self.source.live):
             self._check_length(number)
 
+    def conformed(self, image: Image) -> Image | None:
+        """At the feed's size; None if its aspect has changed and that matters."""
+        height, width = image.shape[:2]
+        self.size = size = self.size or (width, height)
+        if (width, height) == size:
+            return image
+        if isclose(width / height, size[0] / size[1], rel_tol=ASPECT_TOLERANCE):
+            method = cv2.INTER_AREA if width > size[0] else cv2.INTER_LINEAR
+            return cast(Image, cv2.resize(image, size, interpolation=method))
+        if not self.is_tied_to_pixels:
+            return image
+        self.failure = (
+            f"The frames changed from {size[0]} x {size[1]} to {width} x {height}, another shape, "
+            "which the calibration, lines and zones do not fit."
+        )
+        return None
+
+    def _timed(self, with_images: bool) -> Iterable[tuple[float, Image | None]]:
+        view, source = self.view, self.source
+        frames: Iterable[tuple[float, Image | None]]
+        if source.frames is None or (source.sequence and not with_images):
+            frames = ((k / self.fps, None) for k in range(self.length or 0))
+        elif source.live:
+            frames = source.timed(self.fps, by_timestamps=True)
+        else:
+            is_counted = view.timing or view.fps or (source.sequence and source.sequence.fps)
+            frames = prefetched(
+                source.timed(self.fps, view.timing == "timestamps" or not is_counted)
+            )
+        if self._numbers:
+            times = (np.array(self._numbers) - 1) / self.fps
+        elif self._timed_rows is not None:
+            times = frame_times(self._timed_rows, np.arange(1, (self.length or 0) + 1), self.fps)
+        else:
+            return frames
+        later = (times[-1] + k / self.fps for k in count(1))
+        pairs = zip(chain(times.tolist(), () if self._numbers else later), frames, strict=False)
+        return ((time, image) for time, (_, image) in pairs)
+
     def _check_length(self, length: int) -> None:
-        if self.recorded is not None and self.recorded.frames.max(initial=0) > length:
+        if self._last_recorded > length:
             raise InputError(
-                f"{self._view.detections} goes on past its source's last frame, {length}."
+                f"{self.view.detections} goes on to frame {self._last_recorded}, "
+                f"but the source has {length} frames."
             )
 
     def _numbering(self) -> Iterable[int]:
         """What the detections file calls each frame: its file's number, or its place from 1."""
-        if (
-            not self._numbers
-            or self.recorded is None
-            or np.isin(self.recorded.frames, self._numbers).all()
-        ):
-            return self._numbers or range(1, MAX_FRAME + 1)
+        if not self._numbers:
+            return range(1, MAX_FRAME + 1)
+        if self.recorded is None or np.isin(self.recorded.frames, self._numbers).all():
+            return self._numbers
         self._check_length(len(self._numbers))
         return range(1, len(self._numbers) + 1)
 
@@ -111,65 +144,3 @@ class Feed:
         if self.source.frames is not None or self.recorded is None:
             raise InputError("timing by file numbers needs a folder of images.")
         return list(np.unique(self.recorded.frames).tolist())
-
-
-class Feeds:
-    """All of a site's cameras."""
-
-    def __init__(self, site: Site) -> None:
-        self.feeds: dict[str, Feed] = {}
-        for name, view in site.views.items():
-            try:
-                self.feeds[name] = Feed(view)
-            except InputError as error:
-                raise InputError(f"Camera {name!r}: {error}") from None
-        feeds = self.feeds.values()
-        self._live = {k: f.source.live for k, f in self.feeds.items() if f.source.live}
-        if 0 < len(self._live) < len(feeds):
-            raise InputError("A rig cannot mix live sources and recordings: they share no clock.")
-        self.cameras = {name: feed.camera for name, feed in self.feeds.items()}
-        self.fps, self.is_live = max(feed.fps for feed in feeds), bool(self._live)
-        self.length = max(feed.length or 0 for feed in feeds) or None
-        views = site.views.values()
-        self.files = [Path(p) for v in views for p in (v.source, v.detections) if p] + list(
-            site.files
-        )
-        self._is_stopped = False
-
-    def __iter__(self) -> Iterator[Moment]:
-        return self._as_they_come() if self.is_live else self._in_order()
-
-    def stop(self) -> None:
-        self._is_stopped = True
-
-    def _in_order(self) -> Iterator[Moment]:
-        named = (zip(repeat(name), feed.shots()) for name, feed in self.feeds.items())
-        moment = None
-        for name, shot in heapq.merge(*named, key=lambda pair: pair[1].time):
-            number = int(np.floor(shot.time * self.fps + 0.5 + 1e-6)) + 1
-            if moment is not None and (number > moment.number or name in moment.shots):
-                yield moment
-                moment = Moment(max(number, moment.number + 1), {})
-            moment = moment or Moment(number, {})
-            moment.shots[name] = shot
-        if moment is not None:
-            yield moment
-
-    def _as_they_come(self) -> Iterator[Moment]:
-        """Each camera's newest frame, timed by its arrival. None waits for another."""
-        start, number = time.monotonic(), 0
-        with ExitStack() as stack:
-            for stream in self._live.values():
-                stack.enter_context(stream.running(forever=True))
-            while not self._is_stopped:
-                time.sleep(max(start + number / self.fps - time.monotonic(), 0))
-                number = max(number, int((time.monotonic() - start) * self.fps)) + 1
-                shots = {
-                    name: Shot(
-                        arrival.clock - start + self.feeds[name].offset, arrival.image(), None
-                    )
-                    for name, stream in self._live.items()
-                    if (arrival := stream.take())
-                }
-                if shots:
-                    yield Moment(number, shots)

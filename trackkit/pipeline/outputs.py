@@ -1,20 +1,37 @@
-"""The files of one run, written a frame at a time."""
+"""The files of one run, written a step at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
+from math import nan
 from pathlib import Path
 from typing import Any
 
 from trackkit.detections import as_detections
 from trackkit.errors import InputError
 from trackkit.files import PathLike
+from trackkit.io.protection import RENDER_TAG
 from trackkit.io.video import VideoWriter
-from trackkit.io.writers import DetectionWriter, TrackWriter
-from trackkit.pipeline.film import painter
-from trackkit.pipeline.job import Job, TrackedFrame
-from trackkit.pipeline.overlap import in_background
+from trackkit.io.writers import DetectionWriter
+from trackkit.pipeline.counts import CountWriter
+from trackkit.pipeline.feeds import Shot
+from trackkit.pipeline.job import Job, TrackedStep
 from trackkit.pipeline.resuming import Progress
-from trackkit.pipeline.tally import Tally
+from trackkit.pipeline.synchronizing import ONLY
+from trackkit.pipeline.threads import in_background
+
+SAVED = "save_detections"
+
+
+def detection_files(job: Job, path: PathLike | None) -> dict[str, PathLike | None]:
+    """By the name of each output: for one camera that file, and for a site CAMERA.csv in it."""
+    if path is None or ONLY in job.feeds.feeds:
+        return {SAVED: path}
+    if Path(path).is_file() or Path(path).suffix.lower() == ".csv":
+        raise InputError(f"For a site --save-detections is a folder, not {path}.")
+    for name in job.feeds.feeds:
+        if Path(name).name != name:
+            raise InputError(f"The camera {name!r} needs a name that a file can have.")
+    return {SAVED + name: Path(path, f"{name}.csv") for name in job.feeds.feeds}
 
 
 class Outputs:
@@ -26,50 +43,50 @@ class Outputs:
         job: Job,
         files: Mapping[str, PathLike | None],
         form: str | None,
-        tally: Tally,
+        counts: CountWriter,
         before: Progress | None,
     ) -> None:
         def keep(name: str) -> int | None:
             return None if before is None else before.sizes.get(name, 0)
 
-        self._tally, self.progress = tally, (before or Progress()).reached()
+        self._job, self._counts, self.progress = job, counts, (before or Progress()).reached()
+        self._knows_time = job.knows_time
         self.video = None if files["render"] is None else Path(files["render"])
-        if self.video and job.source.frames is None:
-            raise InputError("The source has no frames to render on.")
-        if self.video and before and before.frames:  # a video cannot be added to
-            self.video = self.video.with_stem(f"{self.video.stem}-from-{before.frames + 1}")
+        self._paint = self.video and job.painter(counts.counter)
         # Every name is checked before any file is touched.
         self.writers: dict[str, Any] = {}
         if out := files["out"]:
-            self.writers["out"] = TrackWriter(
-                out, job.tracker.is_on_ground, form=form, keep=keep("out")
-            )
-        if saved := files["save_detections"]:
-            self.writers["save_detections"] = DetectionWriter(
-                saved, job.class_names, keep("save_detections")
-            )
-        video = self.video and VideoWriter(self.video, job.fps, in_place=before is not None)
-        for writer in filter(None, [*self.writers.values(), video]):
-            stack.enter_context(writer)
-        self.writers |= stack.enter_context(tally.writing(keep("events")))
+            self.writers["out"] = job.row_writer(out, form=form, keep=keep("out"))
+        # A file that a version 1 checkpoint began has no column of times.
+        is_timed = self._knows_time and not (before and before.frames and before.version == 1)
+        for name, feed in job.feeds.feeds.items():
+            if saved := files.get(SAVED + name):
+                names = job.class_names if feed.recorded is None else feed.class_names
+                writer = DetectionWriter(saved, names, keep(SAVED + name), is_timed)
+                self.writers[SAVED + name], job.on_detected = writer, self._save_detections
+        is_in_place = before is not None
+        video = self.video and VideoWriter(self.video, job.feeds.fps, is_in_place, RENDER_TAG)
+        for each in filter(None, [*self.writers.values(), video]):
+            stack.enter_context(each)
+        self.writers |= stack.enter_context(counts.writing(keep("events")))
         self._encode = video and stack.enter_context(in_background(video.write))
-        self._paint = painter(job, tally.counter)
 
-    def saving_detections(self, frames: Iterable[TrackedFrame]) -> Iterator[TrackedFrame]:
-        for frame in frames:
-            if "save_detections" in self.writers and frame.detections is not None:
-                self.writers["save_detections"].write(frame.number, as_detections(frame.detections))
-            yield frame
-
-    def write(self, frame: TrackedFrame, is_guess: bool) -> None:
-        """A guess, between strides, is not counted: it may overshoot a line."""
-        tracks, progress = frame.tracks, self.progress
-        if not is_guess:
-            self._tally.add(frame.number, tracks, frame.time)
+    def write(self, step: TrackedStep, is_predicted: bool) -> None:
+        """A prediction, between strides, is not counted: it may overshoot a line."""
+        tracks, progress = step.tracks, self.progress
+        if not self._knows_time and tracks.is_on_ground:
+            tracks["velocity"] = nan
+        if not is_predicted:
+            self._counts.add(step.number, tracks, step.time)
         if "out" in self.writers:
-            self.writers["out"].write(frame.number, tracks, frame.time)
-        if self._encode:
-            self._encode(self._paint(frame), frame.time)
-        progress["frames"], progress["time"] = frame.number, frame.time
+            self.writers["out"].write(step.number, tracks, step.time if self._knows_time else nan)
+        if self._encode and self._paint:
+            self._encode(self._paint(step), step.time)
+        progress["frames"] += 1
+        progress["time"] = step.time
         progress["boxes"] += len(tracks)
         progress["last_id"] = int(tracks.ids.max(initial=progress["last_id"]))
+
+    def _save_detections(self, name: str, shot: Shot) -> None:
+        time = shot.time - self._job.feeds.feeds[name].view.offset
+        self.writers[SAVED + name].write(shot.number, as_detections(shot.detections), time)

@@ -1,28 +1,30 @@
 """A run's checkpoint: the tracker's, with notes of how far the run and its files had got."""
 
-import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, PositiveInt
 
 from trackkit.counting import Counter
-from trackkit.engine import checkpoint
+from trackkit.engine.recipe import Recipe
 from trackkit.errors import InputError
-from trackkit.files import PathLike, remove_drafts
+from trackkit.files import PathLike, portable_path, remove_drafts
 from trackkit.io.writers import RowWriter
 from trackkit.part import Part
 from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.job import Job
+from trackkit.pipeline.synchronizing import ONLY
 
 SECONDS, LIVE_SECONDS = 1.0, 0.25  # between checkpoints
+NOTES_VERSION = 2
 
 
 class Progress(Part):
-    """Version 1 of the notes."""
+    """The notes. Those of version 1 do not say how the tracker was chosen."""
 
+    version: int = 1
     run: dict[str, Any] = {}  # what must be the same to carry on  # noqa: RUF012
     frames: NonNegativeInt = 0
     time: float = 0.0  # of the last frame
@@ -31,6 +33,7 @@ class Progress(Part):
     last_id: NonNegativeInt = 0
     sizes: dict[str, NonNegativeInt] = {}  # of the files of rows, in bytes  # noqa: RUF012
     counter: dict[str, Any] | None = None
+    image_size: tuple[PositiveInt, PositiveInt] | None = None  # of one camera's first frame
 
     def reached(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("frames", "time", "boxes", "last_id")}
@@ -48,17 +51,14 @@ class Resumer:
         form: str | None,
     ) -> None:
         self._path, self._job, self._counter = Path(path), job, counter
-        named = ("detector", "weights", "detections", "classes", "reid", "warps")
-        settings: dict[str, Any] = {name: job.options.get(name) or None for name in named}
-        settings |= {"source": job.origin, "stride": job.stride, "format": form}
-        settings |= {
-            "fps": None if job.source.live else job.fps,
-            "zones": counter and counter.shapes,
-        }
+        self._only, self._version = job.feeds.feeds.get(ONLY), NOTES_VERSION
+        settings = job.identity | {"format": form, "zones": counter and counter.shapes}
         self._run: dict[str, Any] = {name: fingerprint(value) for name, value in settings.items()}
+        choices = list(map(fingerprint, job.tracker_identity))
+        self._run["tracker"] = None if None in choices else fingerprint(choices)
         for name, file in files.items():  # from the checkpoint, so that their folder may move
             if name != "render":
-                self._run[name] = file and os.path.relpath(file, self._path.parent)
+                self._run[name] = file and portable_path(file, self._path.parent)
         self._due, self.progress = 0.0, Progress()
         if self._path.exists():
             self._restore()
@@ -67,7 +67,7 @@ class Resumer:
     @property
     def start(self) -> float:
         """A live source's time now: the world went on while we were down."""
-        down = max(time.time() - self.progress.saved_at, 1 / self._job.fps)
+        down = max(time.time() - self.progress.saved_at, 1 / self._job.feeds.fps)
         return self.progress.time + down if self.progress.frames else 0.0
 
     def is_due(self) -> bool:
@@ -77,23 +77,40 @@ class Resumer:
         sizes = {name: writer.settle() for name, writer in writers.items()}
         counted = self._counter.state() if self._counter else None
         notes = Progress(
-            run=self._run, saved_at=time.time(), sizes=sizes, counter=counted, **reached
+            version=self._version,
+            image_size=self._only and self._only.size,
+            run=self._run,
+            saved_at=time.time(),
+            sizes=sizes,
+            counter=counted,
+            **reached,
         )
         self._job.tracker.save(self._path, notes=dict(notes))
-        self._due = time.monotonic() + (LIVE_SECONDS if self._job.source.live else SECONDS)
+        self._due = time.monotonic() + (LIVE_SECONDS if self._job.feeds.is_live else SECONDS)
 
     def finish(self) -> None:
         self._path.unlink(missing_ok=True)
 
     def _restore(self) -> None:
-        header = checkpoint.read(self._path).header
-        self.progress = Progress(**header.notes)
-        theirs = self.progress.run | {"tracker": header.recipe}
-        for name, value in (self._run | {"tracker": self._job.tracker.recipe.to_dict()}).items():
-            if theirs.get(name) != value:
-                raise InputError(
-                    f"{self._path} is from a run whose {name} differed. Delete it to start afresh."
-                )
-        self._job.tracker.load_state(self._path)
+        stored = self._job.tracker.read_checkpoint(self._path)
+        self.progress = Progress(**stored.header.notes)
+        theirs, self._version = self.progress.run, self.progress.version
+        for name, value in self._run.items():
+            if name != "tracker" and theirs.get(name) != value:
+                raise self._differs(name)
+        if stored.header.recipe != self._job.tracker.recipe.to_dict():
+            # The same choice may give another recipe since an upgrade. The run keeps its own.
+            ours = self._run["tracker"]
+            if not ours or theirs.get("tracker", ours) != ours:
+                raise self._differs("tracker")
+            self._job.use_recipe(Recipe.from_dict(stored.header.recipe))
+        self._job.tracker.load_state(stored)
+        if self._only:
+            self._only.size = self.progress.image_size
         if self._counter and self.progress.counter:
             self._counter.restore(self.progress.counter)
+
+    def _differs(self, name: str) -> InputError:
+        return InputError(
+            f"{self._path} is from a run whose {name} differed. Delete it to start afresh."
+        )

@@ -1,125 +1,137 @@
-"""`track` and `iter_tracks`: a whole video in one call."""
+"""The one run: a job's steps, through hindsight if asked, into every output."""
 
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypedDict, Unpack
 
 from trackkit.counting import Counter
 from trackkit.errors import InputError
-from trackkit.files import Interrupted, PathLike, logger, refuse_overwriting
-from trackkit.pipeline.job import Job, JobOptions, TrackedFrame
+from trackkit.files import Interrupted, PathLike, locked, logger
+from trackkit.io.protection import protect
+from trackkit.multicam.agreement import Agreement
+from trackkit.pipeline.counts import CountWriter
+from trackkit.pipeline.job import Job
 from trackkit.pipeline.offline import with_hindsight
-from trackkit.pipeline.outputs import Outputs
+from trackkit.pipeline.outputs import Outputs, detection_files
 from trackkit.pipeline.resuming import Progress, Resumer
 from trackkit.pipeline.stopping import Stop
-from trackkit.pipeline.tally import Tally
+from trackkit.pipeline.synchronizing import ONLY
 from trackkit.progress import with_progress
+
+
+class RunOptions(TypedDict, total=False):
+    """See `trackkit.track`."""
+
+    out: PathLike | None
+    format: str | None
+    render: PathLike | None
+    save_detections: PathLike | None
+    zones: PathLike | Counter | None
+    counts: PathLike | None
+    events: PathLike | None
+    checkpoint: PathLike | None
+    refine: bool
+    overwrite: bool
+    progress: bool
 
 
 @dataclass(frozen=True)
 class Summary:
     """What a run did."""
 
-    frames: int
+    frames: int  # across cameras, steps
     tracks: int
-    boxes: int
+    boxes: int  # rows written
     fps: float  # the source's frame rate, as given, read or assumed
     seconds: float
     counts: list[dict[str, Any]] = field(default_factory=list)  # the rows of the `counts` file
     video: Path | None = None
+    is_fps_assumed: bool = False  # times, dwell and speeds were then left empty
+    agreement: Agreement | None = None  # between a site's cameras
+
+    @property
+    def steps(self) -> int:
+        return self.frames
+
+    @property
+    def people(self) -> int:
+        return self.tracks
 
 
-def track(
-    source: PathLike | int | None = None,
-    *,
-    out: PathLike | None = None,
-    format: str | None = None,
-    render: PathLike | None = None,
-    save_detections: PathLike | None = None,
-    zones: PathLike | Counter | None = None,
-    counts: PathLike | None = None,
-    events: PathLike | None = None,
-    checkpoint: PathLike | None = None,
-    refine: bool = False,
-    link: bool = False,
-    progress: bool = False,
-    **options: Unpack[JobOptions],
-) -> Summary:
-    """Track a source and write the results. A failed run leaves earlier files as they were.
+def split_options(options: Any) -> tuple[RunOptions, Any]:
+    """Those of `run`, and the rest, which are the job's."""
+    own: Any = {k: v for k, v in options.items() if k in RunOptions.__annotations__}
+    return own, {k: v for k, v in options.items() if k not in own}
 
-    Args:
-        source: a video, an image folder, a sequence folder, a URL or a camera's index.
-        out: a .txt (MOTChallenge), .csv or .jsonl file for the tracks; "-" is standard output.
-        format: "txt", "csv" or "jsonl", in place of what the suffix says.
-        render: a video file with boxes, IDs and trails.
-        save_detections: a CSV of the detector's boxes, to give later runs as `detections`.
-        zones: lines and zones to count at: a TOML file, or a `Counter`.
-        counts: a CSV of their totals.
-        events: a CSV of each crossing, entry and exit.
-        checkpoint: a file kept up to date, from which the same call carries on after a kill.
-        refine: give our best offline result, with hindsight.
-        link: give that of the tracklet-linking paper instead.
-        progress: show a progress bar on a terminal.
-        **options: where the boxes come from, and what follows them.
 
-    Keyword Args:
-        detector: as `create_detector` takes it, with `weights`, `device` and `classes`.
-        batch: images in each call of the detector.
-        detections: a MOTChallenge file instead; by default a sequence's det/det.txt.
-        class_groups: lists of classes that may continue one another.
-        tracker: a recipe's name, a TOML file, a `Recipe`, or a `Tracker` to take the recipe of.
-        tracker_options: passed to `create_tracker`.
-        reid: an ONNX ReID model, or a function of an image and boxes that gives embeddings.
-        camera: a `Camera` or its file; adds metres to .csv and .jsonl, and a plan to the video.
-        warps: a file of camera motion, one affine a frame.
-        fps: overrides a recording's frame rate and timestamps.
-        stride: detect on every Nth frame, and predict the boxes in between.
-        patience: seconds to keep trying a live source after a break.
-
-    Example:
-        `track("street.mp4", classes="person", out="tracks.csv").tracks` is the number of IDs.
-    """
-    started, is_offline = time.perf_counter(), refine or link
-    if link and options.get("tracker") is None:
-        options["tracker"] = "tracklets"
-    job = Job(source, **options)
-    live, tally = job.source.live, Tally(zones, counts, events, job.class_names)
-    if (refine and link) or (is_offline and (live or checkpoint)):
+def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
+    """A failed run leaves earlier files as they were. `link` refines by the paper's method."""
+    started, is_live, checkpoint = time.perf_counter(), job.feeds.is_live, options.get("checkpoint")
+    is_offline, form = bool(options.get("refine") or link), options.get("format")
+    if (options.get("refine") and link) or (is_offline and (is_live or checkpoint)):
         raise InputError("--refine and --link exclude each other, a live source and --checkpoint.")
-    files = {"out": out, "render": render, "events": events, "save_detections": save_detections}
-    refuse_overwriting([*files.values(), counts, checkpoint], [*job.inputs, tally.file])
-    resumer = None if checkpoint is None else Resumer(checkpoint, job, tally.counter, files, format)
-    before = resumer.progress if resumer else Progress() if live else None
+    counts = CountWriter(job, options.get("zones"), options.get("counts"), options.get("events"))
+    files = {"out": options.get("out"), "render": options.get("render")}
+    saved = detection_files(job, options.get("save_detections"))
+    files |= {"events": options.get("events"), **saved}
+    written = [*files.values(), options.get("counts"), checkpoint]
+    inputs, overwrite = [*job.inputs, counts.zones_file], options.get("overwrite", False)
+    protect(written, inputs, overwrite, detections=saved.values())
 
-    with ExitStack() as stack:
-        stop = stack.enter_context(Stop(live.stop) if live else Stop())
-        outputs = Outputs(stack, job, files, format, tally, before)
-        done, draws = outputs.progress["frames"], render is not None
-        running = job.frames(draws and not is_offline, done, resumer.start if resumer else 0.0)
-        frames = outputs.saving_detections(stop.until(stack.enter_context(closing(running))))
-        frames = with_progress(frames, "Tracking", job.length and job.length - done, progress)
-        for frame in with_hindsight(job, frames, link, draws) if is_offline else frames:
-            outputs.write(frame, is_guess=frame.detections is None and not is_offline)
+    with ExitStack() as locks, ExitStack() as stack:
+        for path in filter(None, written[::-1] if checkpoint or is_live else ()):
+            locks.enter_context(locked(path))
+        resumer = checkpoint and Resumer(checkpoint, job, counts.counter, files, form)
+        before = resumer.progress if resumer else Progress() if is_live else None
+        if before and before.frames and (video := files["render"]):  # it cannot be added to
+            files["render"] = Path(video).with_stem(f"{Path(video).stem}-from-{before.frames + 1}")
+            protect([files["render"]], inputs, overwrite)
+        if not job.knows_time:
+            logger.warning(
+                "The frame rate is not known, so %g fps was assumed for tracking. "
+                "Times, dwell and speeds stay empty until --fps gives it.",
+                job.feeds.fps,
+            )
+        stop = stack.enter_context(Stop(job.feeds.stop) if is_live else Stop())
+        outputs = Outputs(stack, job, files, form, counts, before)
+        done, draws = outputs.progress["frames"], outputs.video is not None
+        running = job.steps(draws and not is_offline, done, resumer.start if resumer else 0.0)
+        steps = stop.until(stack.enter_context(closing(running)))
+        left = job.feeds.length and job.feeds.length - done
+        steps = with_progress(steps, "Tracking", left, options.get("progress", False))
+        for step in with_hindsight(job, steps, link, draws) if is_offline else steps:
+            outputs.write(step, is_predicted=not (step.detections or is_offline))
             if resumer and resumer.is_due():
                 resumer.save(outputs.writers, **outputs.progress)
         if resumer:
             resumer.save(outputs.writers, **outputs.progress)
-        if stop.has_cut and not live:
+        if not (resumer and (is_live or stop.has_cut)):
+            counts.finish()
+        if stop.has_cut and not is_live:
             if resumer:
                 logger.warning("Stopped early. Run the same again to carry on.")
             raise Interrupted
-    if resumer and not live:
-        resumer.finish()
-    count, ids, boxes = (outputs.progress[name] for name in ("frames", "last_id", "boxes"))
-    seconds = time.perf_counter() - started
-    return Summary(count, ids, boxes, job.fps, seconds, tally.totals(), outputs.video)
-
-
-def iter_tracks(
-    source: PathLike | int | None = None, **options: Unpack[JobOptions]
-) -> Iterator[TrackedFrame]:
-    """Like `track`, but yields each frame's `number`, `time`, `image`, `detections`, `tracks`."""
-    return Job(source, **options).frames(with_images=True)
+        count, ids, boxes = (outputs.progress[name] for name in ("frames", "last_id", "boxes"))
+        if not (count or is_live or ONLY in job.feeds.feeds):
+            raise InputError("There are no frames to track.")
+        stack.close()
+        if resumer and not is_live:
+            resumer.finish()
+    if ONLY in job.feeds.feeds and (failure := job.feeds.feeds[ONLY].failure):
+        raise InputError(f"{failure} The results hold the {count} frames before that.")
+    if not ids:
+        logger.warning("%s", job.explain_no_tracks())
+    seconds, agreement = time.perf_counter() - started, getattr(job, "agreement", None)
+    return Summary(
+        count,
+        ids,
+        boxes,
+        job.feeds.fps,
+        seconds,
+        counts.totals(),
+        outputs.video,
+        not job.knows_time,
+        agreement,
+    )

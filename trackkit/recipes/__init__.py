@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, validate_call
+from pydantic import TypeAdapter
 
 from trackkit.association.matcher import Solver
 from trackkit.defaults import DEFAULT_FPS
@@ -16,7 +15,7 @@ from trackkit.errors import unknown_name
 from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.motion.optical_flow import OpticalFlow
-from trackkit.part import plain_errors
+from trackkit.part import called, plain_errors
 from trackkit.recipes.default import adaptive
 from trackkit.recipes.ground import points, rlm, with_camera
 from trackkit.recipes.published import botsort, bytetrack, deepsort, ocsort, sort, tracklets
@@ -70,12 +69,10 @@ def create_tracker(
 
 def _find_recipe(name: PathLike | Recipe, options: dict[str, Any]) -> Recipe:
     declare = (RECIPES | SPECIAL_RECIPES).get(name.lower()) if isinstance(name, str) else None
-    own = list(signature(declare).parameters) if declare else []
-    if not (declare or isinstance(name, Recipe | os.PathLike) or Path(name).suffix):
-        raise unknown_name("tracker", name, RECIPES | SPECIAL_RECIPES)
-    for option in sorted(options.keys() - set(own)):
-        raise unknown_name("option", option, [*own, *_COMMON_OPTIONS])
     if declare:
-        with plain_errors(declare.__name__):
-            return validate_call(declare)(**options)
+        return called(declare, options, *_COMMON_OPTIONS)
+    if not (isinstance(name, Recipe | os.PathLike) or Path(name).suffix):
+        raise unknown_name("tracker", name, RECIPES | SPECIAL_RECIPES)
+    for option in sorted(options):
+        raise unknown_name("option", option, _COMMON_OPTIONS)
     return name if isinstance(name, Recipe) else Recipe.load(name)

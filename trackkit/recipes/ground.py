@@ -22,6 +22,9 @@ from trackkit.parts import (
     Stage,
 )
 
+# For walkers and vehicles alike: the filter must not lag behind a fast newcomer.
+ANY_MOVER = USUAL_NOISE["ground"].replace(velocity=(1.0,) * 4, initial_velocity=(20,) * 4)
+
 
 def rlm(
     *,
@@ -95,7 +98,7 @@ def with_camera(recipe: Recipe, camera: Camera) -> Recipe:
     if not any(isinstance(part, GroundMapping) for part in parts):
         parts += [GroundMapping(camera)]
     if not any(isinstance(part, Kalman) and part.on_ground for part in parts):
-        parts += [Kalman("ground")]
+        parts += [Kalman("ground", noise=ANY_MOVER)]
     return with_image_size(recipe.replace(components=parts), camera.image_size)
 
 

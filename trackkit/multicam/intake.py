@@ -1,7 +1,6 @@
-"""From what the caller passes to a multi-camera `update`, to one checked table of sightings."""
+"""From what the caller passes to a multi-camera `update`, to one checked table of boxes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -9,40 +8,26 @@ from typing import Any
 import numpy as np
 
 from trackkit import columns as c
-from trackkit.appearance.signatures import signatures_of
-from trackkit.arrays import Floats, Image, Ints, check_image
+from trackkit.arrays import Floats, Image, check_image
 from trackkit.engine.clock import Clock
 from trackkit.engine.intake import Intake, logger
 from trackkit.errors import InputError, unknown_name
 from trackkit.multicam import columns as m
-from trackkit.multicam.rig import Rig
+from trackkit.multicam.rig import Rig, Views
 from trackkit.table import Table, width_of
+from trackkit.user_data import joined
 
-SOLID_SCORE = 0.4  # from here up, a box hides what is behind it
 MAX_LAG = 2.0  # seconds; an older frame says nothing of where people are now
 
 
-@dataclass(slots=True)
-class Step:
-    """The views that have a new frame, in the rig's order."""
-
-    names: list[str]
-    cameras: Ints  # their numbers in the rig
-    times: list[float]
-    time: float  # the latest of those, and never before the last step's
-    sightings: Floats  # view k's are sightings[bounds[k]:bounds[k + 1]]
-    bounds: Ints
-    embeddings: Floats  # a row for each sighting; without any, no columns
-
-
-class StepReader:
+class SiteIntake:
     """Checks and joins one rig's input. It changes none of the tracker's state."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, class_groups: Sequence[Sequence[int]]) -> None:
         self._rig, self._numbers = rig, {name: k for k, name in enumerate(rig.names)}
-        self._intake = Intake(m.SIGHTING_COLUMNS, rig.class_groups, on_ground=False)
+        self._intake = Intake(m.BOX_COLUMNS, class_groups, on_ground=False)
         self._late: set[str] = set()
-        self._none = np.empty((0, width_of(m.SIGHTING_COLUMNS)))
+        self._none = np.empty((0, width_of(m.BOX_COLUMNS)))
 
     def read(
         self,
@@ -51,7 +36,7 @@ class StepReader:
         images: Mapping[str, Image | None] | None,
         clock: Clock,
         last_times: Floats,
-    ) -> Step:
+    ) -> Views:
         images = {} if images is None else images
         stamps = timestamp if isinstance(timestamp, Mapping) else {}
         for what, by_camera in (("detections", detections), ("images", images), ("", stamps)):
@@ -64,16 +49,25 @@ class StepReader:
         )
         cameras = np.array([self._numbers[name] for name in names], np.int64)
         times, time = self._times(names, timestamp, clock, last_times[cameras].tolist())
-        tables = [self._view(name, detections[name], images.get(name)) for name in names]
-        sightings = np.concatenate([self._none, *(table.data for table in tables)])
-        bounds = np.array([0, *map(len, tables)]).cumsum()
+        frames = [images.get(name) for name in names]
+        tables = [
+            self._view(k, detections[k], image) for k, image in zip(names, frames, strict=True)
+        ]
+        rows, counts = (
+            np.concatenate([self._none, *(t.data for t in tables)]),
+            list(map(len, tables)),
+        )
         views = np.column_stack([cameras, time - np.array(times)])
-        sightings[:, m.CAMERA : m.LAG + 1] = views.repeat(bounds[1:] - bounds[:-1], axis=0)
+        rows[:, m.CAMERA : m.LAG + 1] = views.repeat(counts, axis=0)
         if time - min(times, default=time) > MAX_LAG:
-            sightings[sightings[:, m.LAG] > MAX_LAG, c.MATCH] = c.UNUSABLE
+            rows[rows[:, m.LAG] > MAX_LAG, c.MATCH] = c.UNUSABLE
             self._warn_of_lag(names[int(np.argmin(times))])
-        return Step(
-            names, cameras, times, time, sightings, bounds, self._embeddings(tables, bounds)
+        boxes, bounds = Table(rows, m.BOX_COLUMNS), np.array([0, *counts]).cumsum()
+        if any(table.user_data for table in tables):
+            boxes.user_data = joined([table.user_data for table in tables], counts)
+        no_embeddings = np.empty((len(rows), 0))
+        return Views(
+            self._rig, names, cameras, times, time, frames, tables, boxes, bounds, no_embeddings
         )
 
     def _warn_of_lag(self, name: str) -> None:
@@ -109,16 +103,4 @@ class StepReader:
                 self._rig.cameras[self._numbers[name]].check_size(image.shape[1::-1])
         except InputError as error:
             raise InputError(f"Camera {name!r}: {error}") from None
-        if image is not None and self._rig.appearance and table.embeddings is None:
-            table.embeddings = signatures_of(table, image, self._rig.min_score, SOLID_SCORE)
         return table
-
-    def _embeddings(self, tables: list[Table], bounds: Ints) -> Floats:
-        given = {k: t.embeddings for k, t in enumerate(tables) if t.embeddings is not None}
-        lengths = {rows.shape[1] for rows in given.values()} if self._rig.appearance else set()
-        if len(lengths) > 1:
-            raise InputError(f"The cameras' embeddings differ in length: {sorted(lengths)}.")
-        embeddings = np.zeros((bounds[-1], max(lengths, default=0)))
-        for k, rows in given.items() if lengths else ():
-            embeddings[bounds[k] : bounds[k + 1]] = rows
-        return embeddings

@@ -1,13 +1,15 @@
 """A run's counting, and its two files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from math import nan
 from typing import Any
 
-from trackkit.counting import Counter, Zone
+from trackkit.counting import Counter, Event, Zone
 from trackkit.errors import InputError
 from trackkit.files import PathLike, writing
 from trackkit.io.writers import TEXT, RowWriter
+from trackkit.pipeline.job import Job
 
 _EVENT_FIELDS = {"frame": "", "time": ".4f", "name": TEXT, "direction": TEXT, "id": ""}
 _EVENT_FIELDS |= {"class": TEXT, "dwell": ".2f", "occupancy": ""}
@@ -15,29 +17,28 @@ _TOTAL_FIELDS = {"name": TEXT, "kind": TEXT, "class": TEXT, "in": "", "out": "",
 _TOTAL_FIELDS |= {"peak": "", "mean_dwell": ".2f", "max_dwell": ".2f"}
 
 
-class Tally:
+class CountWriter:
     """Without `zones` it does nothing."""
 
     def __init__(
         self,
-        zones: PathLike | Counter | None = None,
-        counts: PathLike | None = None,
-        events: PathLike | None = None,
-        class_names: Sequence[str] = (),
+        job: Job,
+        zones: PathLike | Counter | None,
+        counts: PathLike | None,
+        events: PathLike | None,
     ) -> None:
         if zones is None and (counts or events):
             raise InputError("--counts and --events need --zones FILE, with the lines and zones.")
-        self.file = None if isinstance(zones, Counter) else zones
+        self.zones_file = None if isinstance(zones, Counter) else zones
         self.counter = zones if zones is None or isinstance(zones, Counter) else Counter.load(zones)
-        self._totals_path, self._events_path, self._names = counts, events, class_names
+        self._totals_path, self._events_path, self._names = counts, events, job.class_names
+        self._second = 1.0 if job.knows_time else nan  # so that unknown times come out empty
+        self._frame = 0
         self._events: RowWriter | None = None
         self._is_watched = False  # the totals are kept up to date
         if self.counter:
+            job.check_counter(self.counter)
             self.counter.end_tracks()
-
-    @property
-    def is_all_on_ground(self) -> bool:
-        return not self.counter or all(shape.ground for shape in self.counter.shapes.values())
 
     @contextmanager
     def writing(self, keep: int | None) -> Iterator[dict[str, RowWriter]]:
@@ -61,13 +62,36 @@ class Tally:
             yield {"events": self._events} if self._events else {}
 
     def add(self, frame: int, tracks: Any, time: float) -> None:
-        happened = self.counter.update(tracks, time) if self.counter else []
-        if happened and self._events:
+        if self.counter:
+            self._frame, before = frame, self._is_watched and self._occupancies()
+            self._write_events(self.counter.update(tracks, time), before)
+
+    def finish(self) -> None:
+        """Those who were not in the last frame have left."""
+        if self.counter:
+            self._write_events(self.counter.end_unseen(), self._occupancies())
+
+    def _write_events(self, events: list[Event], occupancies_before: Any) -> None:
+        if events and self._events:
             self._events.write_rows(
-                (frame, *e[:4], self._name(e.class_id), *e[5:]) for e in happened
+                (
+                    self._frame,
+                    time * self._second,
+                    name,
+                    way,
+                    track,
+                    self._name(label),
+                    dwell * self._second,
+                    occupancy,
+                )
+                for time, name, way, track, label, dwell, occupancy in events
             )
-        if happened and self._is_watched:
+        if self._is_watched and (events or self._occupancies() != occupancies_before):
             self._save_totals()
+
+    def _occupancies(self) -> list[int]:
+        counter = self.counter
+        return [counter.count(name).occupancy for name in counter.shapes] if counter else []
 
     def _save_totals(self) -> None:
         if self._totals_path is not None:
@@ -86,7 +110,14 @@ class Tally:
             kind = "zone" if isinstance(shape, Zone) else "line"
             for label in [None, *classes] if len(classes) > 1 else [None]:
                 c = self.counter.count(name, label)
-                cells = c.ins, c.outs, c.occupancy, c.peak, c.mean_dwell, c.max_dwell
+                cells = (
+                    c.ins,
+                    c.outs,
+                    c.occupancy,
+                    c.peak,
+                    c.mean_dwell * self._second,
+                    c.max_dwell * self._second,
+                )
                 rows.append(
                     dict(zip(_TOTAL_FIELDS, (name, kind, self._name(label), *cells), strict=True))
                 )

@@ -4,22 +4,22 @@ import numpy as np
 
 from trackkit.arrays import Floats, Ints
 from trackkit.geometry.boxes import box_at, iou
-from trackkit.io.trajectories import Trajectories
 from trackkit.jit import inline, kernel
 from trackkit.linking.tracklets import Tracklets
+from trackkit.trajectories import Trajectories
 
 
 def extended(
-    tracklets: Tracklets, spare: Trajectories, min_iou: float, max_steps: int, max_misses: int
+    tracklets: Tracklets, unmatched: Trajectories, min_iou: float, max_steps: int, max_misses: int
 ) -> Tracklets:
-    """Walk from each gap's two sides and each end along overlapping spare boxes."""
+    """Walk from each gap's two sides and each end along overlapping unmatched boxes."""
     rows, labels = tracklets.rows, tracklets.labels
-    spare = spare[np.argsort(spare.frames, kind="stable")]
-    owners = np.full(len(spare), -1)
+    unmatched = unmatched[np.argsort(unmatched.frames, kind="stable")]
+    owners = np.full(len(unmatched), -1)
     for side in (-1, 1):
         taken = owners >= 0
         whole = Tracklets.of(
-            Trajectories.stacked([rows, spare[taken]]), np.append(labels, owners[taken])
+            rows.stacked([rows, unmatched[taken]]), np.append(labels, owners[taken])
         )
         frames, neighbour = whole.rows.frames, np.roll(np.arange(len(whole.rows)), -side)
         is_end = (whole.labels[neighbour] != whole.labels) | (
@@ -36,16 +36,16 @@ def extended(
         _walk(
             seeds,
             whole.rows.xyxy[edges],
-            spare.frames,
-            spare.xyxy,
-            spare.class_ids,
+            unmatched.frames,
+            unmatched.xyxy,
+            unmatched.class_ids,
             owners,
             limits,
             min_iou,
         )
     taken = owners >= 0
-    found = spare[taken].replace(ids=rows.ids[tracklets.first[owners[taken]]])
-    return Tracklets.of(Trajectories.stacked([rows, found]), np.append(labels, owners[taken]))
+    found = unmatched[taken].replace(ids=rows.ids[tracklets.first[owners[taken]]])
+    return Tracklets.of(rows.stacked([rows, found]), np.append(labels, owners[taken]))
 
 
 @kernel
@@ -53,12 +53,16 @@ def _walk(
     seeds: Ints,
     boxes: Floats,
     frames: Ints,
-    spare: Floats,
+    unmatched: Floats,
     classes: Ints,
     owners: Ints,
     limits: tuple[int, int],
     min_iou: float,
 ) -> None:
+    """Write into `owners` the tracklet that takes each of the `unmatched` boxes.
+
+    A seed is a frame, the most steps from it, a tracklet and its class; `boxes` has their boxes.
+    """
     side, max_misses = limits
     for n in range(len(seeds)):
         box, misses = box_at(boxes[n], 0), 0
@@ -69,14 +73,14 @@ def _walk(
                 if (
                     owners[k] < 0
                     and classes[k] == class_id
-                    and iou(box, box_at(spare[k], 0)) >= overlap
+                    and iou(box, box_at(unmatched[k], 0)) >= overlap
                 ):
-                    best, overlap = k, iou(box, box_at(spare[k], 0))
+                    best, overlap = k, iou(box, box_at(unmatched[k], 0))
             misses = 0 if best >= 0 else misses + 1
             if misses > max_misses:
                 break
             if best >= 0:
-                box, owners[best] = box_at(spare[best], 0), label
+                box, owners[best] = box_at(unmatched[best], 0), label
 
 
 @inline

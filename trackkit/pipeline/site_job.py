@@ -1,0 +1,131 @@
+"""The job of a site: several calibrated cameras over one floor."""
+
+from math import inf
+from pathlib import Path
+from typing import Any, Unpack, cast
+
+from trackkit.counting import Counter
+from trackkit.detections import as_detections
+from trackkit.detectors import is_ultralytics
+from trackkit.detectors.adapter import people_among
+from trackkit.engine.recipe import Recipe
+from trackkit.errors import InputError
+from trackkit.files import PathLike
+from trackkit.io.layouts import read_dataset
+from trackkit.io.site import Site, read_rig
+from trackkit.io.writers import GroundWriter
+from trackkit.multicam.agreement import Agreement
+from trackkit.multicam.tracker import MultiCameraTracker
+from trackkit.pipeline.detection import Detection, DetectionOptions, of_classes
+from trackkit.pipeline.job import Job, Painter, TrackedStep
+from trackkit.pipeline.rendering import site_painter
+from trackkit.pipeline.synchronizing import Moment, SiteFeeds
+
+AGREEMENT_SECONDS = 0.5  # between the steps that it is measured on
+
+
+class SiteOptions(DetectionOptions, total=False):
+    """See `trackkit.track_site`."""
+
+    tracker: PathLike | Recipe | None
+    tracker_options: dict[str, Any] | None
+
+
+def open_site(rig: PathLike | Site) -> Site:
+    """A rig file, or a data set's folder."""
+    if isinstance(rig, Site):
+        return rig
+    return read_dataset(rig).site if Path(rig).is_dir() else read_rig(rig)
+
+
+class GroundJob(Job):
+    """A job whose tracks are ground positions, whatever finds them."""
+
+    feeds: SiteFeeds
+    agreement: Agreement | None = None
+
+    def __init__(self, rig: PathLike | Site, options: Any, known: list[str]) -> None:
+        super().__init__(options, known)
+        self.site = open_site(rig)
+        self.feeds, self.area = SiteFeeds(self.site), self.site.area
+        self.inputs = list(self.feeds.files)
+        if not isinstance(rig, Site) and Path(rig).is_dir():  # all of a data set is its own
+            self.inputs += Path(rig).glob("g*.*")
+        self.identity = {"area": self.area}
+        for name, view in self.site.views.items():
+            timing = view.fps, view.timing, view.offset
+            self.identity |= {f"source of {name}": view.source, f"timing of {name}": timing}
+            self.identity |= {f"detections of {name}": view.detections}
+            self.identity |= {f"calibration of {name}": view.camera}
+
+    def check_counter(self, counter: Counter) -> None:
+        if not all(shape.ground for shape in counter.shapes.values()):
+            raise InputError("Across cameras, every line and zone needs `ground = true`.")
+
+    def row_writer(self, path: PathLike, **options: Any) -> GroundWriter:
+        if options.get("form") == "txt":
+            raise InputError("Ground positions are written as csv or jsonl.")
+        return GroundWriter(path, **options)
+
+    def painter(self, counter: Counter | None) -> Painter:
+        return site_painter(self.feeds.cameras, self.area, counter)
+
+
+class SiteJob(GroundJob):
+    """Each camera's boxes, followed by a `MultiCameraTracker`."""
+
+    tracker: MultiCameraTracker
+    agreement: Agreement
+
+    def __init__(self, rig: PathLike | Site, **options: Unpack[SiteOptions]) -> None:
+        super().__init__(rig, options, list(SiteOptions.__annotations__))
+        chosen = self._with_rigs_detector(options)
+        self.detection = Detection(self.feeds, cast(DetectionOptions, chosen))
+        self._keep_only(chosen.get("classes"))
+        recipe, settings = options.get("tracker"), dict(options.get("tracker_options") or {})
+        # A recipe takes the place of the rig's own settings.
+        settings = {"recipe": recipe} | settings if recipe else self.site.tracker | settings
+        for name in sorted(settings.keys() & {"cameras", "fps", "area"}):
+            raise InputError(f"{name} is not a tracker option; it belongs to the rig.")
+        fps = self.feeds.fps / self.stride
+        self.tracker = MultiCameraTracker(self.feeds.cameras, fps, area=self.area, **settings)
+        self.agreement, self._measured_at = Agreement(self.feeds.cameras), -inf
+
+        names = "detector", "weights", "classes", "reid"
+        self.identity |= {name: chosen.get(name) for name in names} | {"stride": self.stride}
+        self.tracker_identity = [settings.pop("recipe", None), settings]
+        named = chosen.get("weights"), chosen.get("reid"), self.tracker_identity[0]
+        self.inputs += [path for path in named if isinstance(path, str | Path)]
+
+    def track(self, moment: Moment, found: dict[str, Any]) -> TrackedStep:
+        found, images = {name: as_detections(boxes) for name, boxes in found.items()}, moment.images
+        times = {name: shot.time for name, shot in moment.shots.items()}
+        people = self.tracker.update(found, times, images) if found else self.tracker.predict(times)
+        if moment.time - self._measured_at >= AGREEMENT_SECONDS and len(found) > 1:
+            self.agreement.add(found)
+            self._measured_at = moment.time
+        return TrackedStep(moment.number, moment.time, images, found, people)
+
+    def use_recipe(self, recipe: Recipe) -> None:
+        cameras, fps = self.feeds.cameras, self.tracker.fps
+        self.tracker = MultiCameraTracker(cameras, fps, area=self.area, recipe=recipe)
+
+    def _with_rigs_detector(self, options: SiteOptions) -> dict[str, Any]:
+        given: dict[str, Any] = {k: v for k, v in options.items() if v not in (None, "", [])}
+        stored = dict(self.site.detection)
+        if given.get("detector", stored.get("detector")) != stored.get("detector"):
+            stored.pop("weights", None)  # they were for the rig's own detector
+        keeps_yolox = "detector" not in given and str(stored.get("detector")).startswith("yolox")
+        if keeps_yolox and "weights" in given and is_ultralytics(given["weights"]):
+            stored["detector"] = "yolov8"
+        return stored | given
+
+    def _keep_only(self, classes: Any) -> None:
+        """These classes, or else people. A file without classes is left whole."""
+        if detector := self.detection.detector:
+            self.detection.detector = detector.only(classes or people_among(detector.class_names))
+        for feed in self.feeds.feeds.values():
+            rows, names = feed.recorded, feed.class_names
+            if rows is not None and (names or rows.class_ids.any()):
+                chosen = of_classes(rows, classes or people_among(names), names)
+                feed.recorded = chosen if classes or len(chosen) else rows

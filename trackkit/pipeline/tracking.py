@@ -1,0 +1,114 @@
+"""`track` and `track_site`: a whole video, or all of a site's cameras, in one call."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Unpack
+
+from trackkit.arrays import Image
+from trackkit.errors import InputError
+from trackkit.files import PathLike
+from trackkit.io.site import Site
+from trackkit.pipeline.camera_job import CameraJob, CameraOptions
+from trackkit.pipeline.job import TrackedStep
+from trackkit.pipeline.run import RunOptions, Summary, run, split_options
+from trackkit.pipeline.site_job import SiteJob, SiteOptions
+from trackkit.pipeline.synchronizing import ONLY
+from trackkit.tracks import Tracks
+
+
+class TrackOptions(RunOptions, CameraOptions, total=False):
+    """See `track`."""
+
+
+class TrackSiteOptions(RunOptions, SiteOptions, total=False):
+    """See `track_site`."""
+
+
+class TrackedFrame(NamedTuple):
+    """One frame of a run."""
+
+    number: int  # from 1
+    time: float  # seconds; at 30 fps if the source does not give its rate
+    image: Image | None
+    detections: Any  # what `tracks.detection_index` points into; None between strides
+    tracks: Tracks
+
+
+def track(
+    source: PathLike | int | None = None, *, link: bool = False, **options: Unpack[TrackOptions]
+) -> Summary:
+    """Track a source and write the results. A failed run leaves earlier files as they were.
+
+    Args:
+        source: a video, an image folder, a sequence folder, a URL or a camera's index.
+        link: give the tracklet-linking paper's offline result.
+        **options: the outputs, where the boxes come from, and what follows them.
+
+    Keyword Args:
+        out: a .txt (MOTChallenge), .csv or .jsonl file for the tracks; "-" is standard output.
+        format: "txt", "csv" or "jsonl", in place of what the suffix says.
+        render: a video file with boxes, IDs and trails.
+        save_detections: a CSV of the detector's boxes, to give later runs as `detections`.
+        zones: lines and zones to count at: a TOML file, or a `Counter`.
+        counts: a CSV of their totals.
+        events: a CSV of each crossing, entry and exit.
+        checkpoint: a file kept up to date, from which the same call carries on after a kill.
+        refine: give our best offline result, with hindsight.
+        overwrite: replace a video that trackkit did not render, or a sequence's own files.
+        progress: show a progress bar on a terminal.
+        detector: as `create_detector` takes it, with `weights`, `device` and `classes`.
+        batch: images in each call of the detector.
+        detections: a MOTChallenge file instead; by default a sequence's det/det.txt.
+        class_groups: lists of classes that may continue one another.
+        tracker: a recipe's name, a TOML file, a `Recipe`, or a `Tracker` to take the recipe of.
+        tracker_options: passed to `create_tracker`.
+        reid: an ONNX ReID model, or a function of an image and boxes that gives embeddings.
+        camera: a `Camera` or its file; adds metres to .csv and .jsonl, and a plan to the video.
+        warps: a file of camera motion, one affine a frame.
+        fps: overrides a recording's frame rate and timestamps.
+        stride: detect on every Nth frame, and predict the boxes in between.
+        patience: seconds to keep trying a live source after a break.
+
+    Example:
+        `track("street.mp4", classes="person", out="tracks.csv").tracks` is the number of IDs.
+    """
+    if link and options.get("tracker") is None:
+        options["tracker"] = "tracklets"
+    outputs, rest = split_options(options)
+    return run(CameraJob(source, **rest), link, **outputs)
+
+
+def iter_tracks(
+    source: PathLike | int | None = None, **options: Unpack[CameraOptions]
+) -> Iterator[TrackedFrame]:
+    """Like `track`, but yields each frame's `number`, `time`, `image`, `detections`, `tracks`."""
+    return _frames(CameraJob(source, **options))
+
+
+def _frames(job: CameraJob) -> Iterator[TrackedFrame]:
+    for number, time, images, found, tracks, _ in job.steps():
+        yield TrackedFrame(number, time, images[ONLY], found.get(ONLY), tracks)
+    if job.feed.failure:
+        raise InputError(job.feed.failure)
+
+
+def track_site(rig: PathLike | Site, **options: Unpack[TrackSiteOptions]) -> Summary:
+    """Follow everyone across a site's cameras.
+
+    Args:
+        rig: a rig file, or a data set's folder.
+        **options: those of `track`, but for what the rig says of each camera.
+
+    Keyword Args:
+        out: a .csv or .jsonl file for the ground positions, or "-" for standard output.
+        render: a video of the views beside a floor plan.
+        save_detections: a folder, which gets CAMERA.csv for each.
+        tracker: a `Recipe` across cameras or its TOML file, in place of the rig's settings.
+        tracker_options: passed to `MultiCameraTracker`.
+    """
+    outputs, rest = split_options(options)
+    return run(SiteJob(rig, **rest), **outputs)
+
+
+def iter_site(rig: PathLike | Site, **options: Unpack[SiteOptions]) -> Iterator[TrackedStep]:
+    """Like `track_site`, but yields each step's `number`, `time`, `images`, `detections`, `people`."""
+    return SiteJob(rig, **options).steps()
