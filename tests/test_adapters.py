@@ -1,6 +1,8 @@
 """The adapters beside their own libraries, the default detector's download, and interop."""
 
 import hashlib
+import json
+import os
 import socket
 import threading
 from functools import partial
@@ -14,7 +16,7 @@ from test_pipeline import film
 
 import trackkit
 from trackkit import InputError, create_detector, interop
-from trackkit.detectors import FasterRcnn, Yolox, download
+from trackkit.detectors import FasterRcnn, Reid, Yolox, download
 from trackkit.geometry.overlap import iou_matrix
 from trackkit.io import open_source
 from trackkit.pipeline.overlap import spread
@@ -37,7 +39,8 @@ def ultralytics(extra, monkeypatch, tmp_path):
     return extra("ultralytics")
 
 
-def test_yolov8_onnx_matches_ultralytics(data, ultralytics, street):
+def test_yolov8_onnx_matches_ultralytics(data, ultralytics, extra, street):
+    extra("onnxruntime")
     weights = data / "models" / "yolov8n_int8.onnx"
     theirs = ultralytics.YOLO(weights, task="detect")
     ours = create_detector(weights=weights, min_score=0.25)
@@ -72,6 +75,70 @@ def test_an_untrained_ultralytics_file(ultralytics, extra, tmp_path):
     assert len(ours) > 0 and ours.xyxy.tolist() == theirs.xyxy.tolist()
 
 
+class Trap:
+    """Unpickling it makes a folder."""
+
+    def __init__(self, marker):
+        self.marker = str(marker)
+
+    def __reduce__(self):
+        return os.mkdir, (self.marker,)
+
+
+@pytest.mark.parametrize("name", ["m.pt", "m.PT"])
+@pytest.mark.parametrize("zipped", [True, False])
+def test_an_ultralytics_file_runs_no_code(ultralytics, extra, cli, tmp_path, name, zipped):
+    torch, marker, weights = extra("torch"), tmp_path / "marker", tmp_path / name
+    torch.save({"model": Trap(marker)}, weights, _use_new_zipfile_serialization=zipped)
+    status, _, said = cli("track", film(tmp_path / "my.mp4", 3), "--weights", weights)
+    assert status == 1 and "could run code" in said and not marker.exists()
+    assert not ultralytics.nn.tasks.SAFE_LOAD  # the caller's own loads are as they were
+    torch.load(weights, weights_only=False)
+    assert marker.exists()
+
+
+def test_a_state_dictionary_runs_no_code(extra, tmp_path):
+    extra("torchvision")
+    extra("torch").save({"model": Trap(tmp_path / "marker")}, tmp_path / "f.pth")
+    with pytest.raises(InputError, match="not a state dictionary"):
+        create_detector("fasterrcnn", tmp_path / "f.pth")
+    assert not (tmp_path / "marker").exists()
+
+
+def test_libraries_too_old_to_load_safely_are_refused(ultralytics, extra, monkeypatch, tmp_path):
+    (weights := tmp_path / "m.pt").touch()
+    monkeypatch.delattr(extra("ultralytics.nn.tasks"), "SAFE_LOAD")
+    with pytest.raises(InputError, match="upgrade ultralytics"):
+        create_detector(weights=weights)
+    monkeypatch.setattr(extra("torch"), "__version__", "2.5.1+cpu")
+    for name in ("yolov8", "fasterrcnn"):
+        with pytest.raises(InputError, match="upgrade torch"):
+            create_detector(name, weights)
+
+
+@pytest.mark.filterwarnings("ignore")  # the exporter's
+def test_rtdetr_onnx_matches_ultralytics(ultralytics, extra, tmp_path):
+    torch, _, _ = extra("torch"), extra("onnx"), extra("onnxruntime")
+    torch.manual_seed(0)
+    layers = {
+        "backbone": [[-1, 1, "Conv", [16, 3, 2]]] * 3,
+        "head": [[[2], 1, "RTDETRDecoder", ["nc", 32, 20, 4, 2, 1, 32]]],
+    }
+    (tmp_path / "r.yaml").write_text(json.dumps({"nc": 3} | layers))
+    model = ultralytics.RTDETR(str(tmp_path / "r.yaml"))
+    for name, weight in model.model.named_parameters():
+        if weight.ndim > 1:  # as initialised, the boxes would not depend on the image
+            torch.nn.init.normal_(weight, std=0.1 if "bbox" in name else 0.5)
+    model.save(tmp_path / "r.pt")
+    weights = ultralytics.RTDETR(tmp_path / "r.pt").export(format="onnx", imgsz=96, simplify=False)
+    image = texture()[:100] // np.array([1, 2, 4], np.uint8)
+    theirs = ultralytics.RTDETR(weights)(image, conf=0.1, imgsz=96, verbose=False)[0].boxes
+    ours = create_detector(weights=weights)(image)
+    assert len(ours) > 5 and ours.class_ids.tolist() == theirs.cls.tolist()
+    np.testing.assert_allclose(ours.xyxy, theirs.xyxy, atol=0.01)
+    np.testing.assert_allclose(ours.scores, theirs.conf, atol=1e-4)
+
+
 def test_an_untrained_faster_rcnn_finds_more_than_100(extra, tmp_path):
     torch, vision, name = extra("torch"), extra("torchvision"), "fasterrcnn_mobilenet_v3_large_fpn"
     torch.manual_seed(0)
@@ -89,10 +156,64 @@ def test_an_untrained_faster_rcnn_finds_more_than_100(extra, tmp_path):
         FasterRcnn(tmp_path / "f.pth")
 
 
-def test_detr_from_the_hub_matches_its_pipeline(extra, street):
+@pytest.fixture
+def transformers(extra):
+    for module in ("torch", "torchvision", "timm"):
+        extra(module)
+    return extra("transformers")
+
+
+@pytest.fixture(params=["DeformableDetr", "ConditionalDetr"])
+def small_detr(request, transformers, tmp_path):
+    """The folder of an untrained model with 150 queries and one class."""
+    backbone = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"]
+    )
+    config = getattr(transformers, f"{request.param}Config")(
+        backbone_config=backbone,
+        backbone=None,
+        use_timm_backbone=False,
+        use_pretrained_backbone=False,
+        d_model=64,
+        encoder_layers=1,
+        decoder_layers=2,
+        num_queries=150,
+        num_labels=1,
+    )
+    transformers.AutoModelForObjectDetection.from_config(config).save_pretrained(tmp_path)
+    processor = getattr(transformers, f"{request.param}ImageProcessor")
+    processor(size={"height": 256, "width": 256}).save_pretrained(tmp_path)
+    return tmp_path
+
+
+def test_a_hugging_face_model_finds_more_than_100(small_detr):
+    assert len(create_detector(str(small_detr), min_score=0)(texture())) == 150
+
+
+def test_a_hugging_face_folder_runs_no_code(small_detr, extra):
+    (small_detr / "model.safetensors").unlink()
+    extra("torch").save({"w": Trap(small_detr / "marker")}, small_detr / "pytorch_model.bin")
+    with pytest.raises(InputError):
+        create_detector(str(small_detr))
+    assert not (small_detr / "marker").exists()
+
+
+@pytest.mark.parametrize("device", ["cuda:99", "meta"])
+def test_a_torch_device_that_cannot_run_is_an_error(transformers, ultralytics, extra, device):
+    for build in (
+        partial(create_detector, "fasterrcnn"),
+        partial(create_detector, "some/model"),
+        partial(create_detector, "yolov8", "absent.pt"),
+        partial(Reid, extra("torch").nn.AdaptiveAvgPool2d(1)),
+    ):
+        with pytest.raises(InputError, match=rf"Cannot use the device '{device}': \w+"):
+            build(device=device)
+
+
+def test_detr_from_the_hub_matches_its_pipeline(transformers, extra, street):
     name, image = "facebook/detr-resnet-50", street[0]
     ours = create_detector(name, classes="person", min_score=0.9)(image)
-    theirs = extra("transformers").pipeline("object-detection", name)(
+    theirs = transformers.pipeline("object-detection", name)(
         extra("PIL.Image").fromarray(image[..., ::-1]), threshold=0.9
     )
     boxes = [list(each["box"].values()) for each in theirs if each["label"] == "person"]
@@ -124,6 +245,7 @@ def test_an_unknown_device(data, extra, device):
 def publisher(data, extra, tmp_path, monkeypatch):
     """A loopback server that has YOLOX-Nano under the default detector's name."""
     extra("pooch")
+    extra("onnxruntime")
     weights = (data / "models" / "yolox_nano.onnx").read_bytes()
     (tmp_path / download.NAME).write_bytes(weights)
     monkeypatch.setattr(download, "SHA256", hashlib.sha256(weights).hexdigest())

@@ -144,6 +144,116 @@ def test_a_torch_model_gives_the_same(extra, mean_colour):
         Reid(extra("torch").nn.Identity())
 
 
+@pytest.fixture
+def reid_file(extra, tmp_path):
+    """An ONNX file that does some arithmetic on its input and then takes the mean colour."""
+    onnx, _ = extra("onnx"), extra("onnxruntime")
+    make, real = onnx.helper, onnx.TensorProto.FLOAT
+
+    def save(*steps):
+        nodes, constants = [], []
+        for k, (kind, *value) in enumerate((*steps, ("GlobalAveragePool",))):
+            constants += [make.make_tensor(f"c{k}", real, [np.size(v), 1, 1], v) for v in value]
+            nodes += [make.make_node(kind, [f"x{k}"] + [f"c{k}"] * len(value), [f"x{k + 1}"])]
+        crops = make.make_tensor_value_info("x0", real, ["n", 3, 16, 8])
+        out = make.make_tensor_value_info(f"x{len(nodes)}", real, ["n", 3, 1, 1])
+        graph = make.make_graph(nodes, "reid", [crops], [out], constants)
+        opset = [make.make_opsetid("", 13)]
+        onnx.save(make.make_model(graph, opset_imports=opset, ir_version=8), tmp_path / "r.onnx")
+        return tmp_path / "r.onnx"
+
+    return save
+
+
+MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+FASTREID = ("Sub", 255 * MEAN), ("Div", 255 * STD)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        FASTREID,
+        [("Div", [255]), ("Sub", MEAN), ("Div", STD)],
+        [("Mul", 1 / (255 * STD)), ("Add", -MEAN / STD)],
+        [("Sub", MEAN), ("Div", STD)],  # takes pixels from 0 to 1
+        [("Neg",), ("Neg",), *FASTREID],  # hidden from the graph's reader; the probe finds it
+    ],
+)
+def test_a_model_that_normalizes_its_input_is_not_normalized_twice(reid_file, steps):
+    found = Reid(reid_file(*steps))(picture((0, RED), (100, BLUE)), BOXES[:3:2])
+    expected = (np.array([RED, BLUE])[:, ::-1] / 255 - MEAN) / STD
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore")  # the exporter's
+@pytest.mark.parametrize("normalizes", [True, False])
+def test_a_network_and_its_export_match_torch(extra, tmp_path, normalizes):
+    torch, _, _ = extra("torch"), extra("onnx"), extra("onnxruntime")
+    torch.manual_seed(0)
+    mean, std = (torch.tensor(255 * each).float().view(1, 3, 1, 1) for each in (MEAN, STD))
+    # With instance normalization, crops differ under any scaling, so a probe cannot choose.
+    layers = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 8, 3, padding=1),
+        torch.nn.InstanceNorm2d(8),
+        torch.nn.AdaptiveMaxPool2d(1),
+    )
+
+    class Normalizing(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers = layers
+            self.register_buffer("pixel_mean", mean)
+
+        def forward(self, crops):
+            return self.layers(crops.sub_(self.pixel_mean).div_(std))
+
+    model, image = (Normalizing() if normalizes else layers).eval(), texture()[:32, :16]
+    pixels = torch.tensor(image[..., ::-1].copy()).permute(2, 0, 1)[None].float()
+    expected = layers((pixels - mean) / std).detach().flatten(1)
+    torch.onnx.export(model, (pixels,), tmp_path / "r.onnx", dynamo=False)
+    for each in (model, tmp_path / "r.onnx"):
+        np.testing.assert_allclose(Reid(each, (32, 16))(image, [[0, 0, 16, 32]]), expected, 1e-3)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [("Mul", [0])],
+        [("Mul", [0]), ("Add", [1])],
+        [("Tanh",), ("Add", [1000])],
+        [("Mul", [np.nan])],
+    ],
+)
+def test_a_model_that_cannot_tell_crops_apart_is_an_error(reid_file, steps):
+    with pytest.raises(InputError, match="cannot tell different crops apart"):
+        Reid(reid_file(*steps))
+
+
+def test_a_model_that_gives_noise_is_an_error(extra):
+    nn = extra("torch").nn
+    with pytest.raises(InputError, match="cannot tell different crops apart"):
+        Reid(nn.Sequential(nn.Flatten(), nn.Dropout(0.9)))
+
+
+def test_a_given_mean_and_deviation_are_used_and_checked(reid_file):
+    found = Reid(reid_file(), mean=(0.5,) * 3, std=(0.5,) * 3)(picture((0, RED)), BOXES[:1])
+    np.testing.assert_allclose(found, [np.array(RED[::-1]) / 127.5 - 1], atol=1e-5)
+    with pytest.raises(InputError, match="cannot tell different crops apart"):
+        Reid(reid_file(*FASTREID), mean=MEAN, std=STD)
+
+
+def test_a_fastreid_export_on_the_command_line(reid_file, cli, tmp_path):
+    with VideoWriter(tmp_path / "v.mp4", 10) as video:
+        for k in range(30):
+            video.write(picture((50, RED if k < 15 else BLUE)))
+    (tmp_path / "det.txt").write_text("".join(f"{k},-1,50,0,40,100,0.9\n" for k in range(1, 31)))
+    status, _, _ = cli(
+        *("track", tmp_path / "v.mp4", "--detections", tmp_path / "det.txt"),
+        *("--reid", reid_file(*FASTREID), "--out", tmp_path / "out.txt"),
+    )
+    assert status == 0 and set(np.loadtxt(tmp_path / "out.txt", delimiter=",")[:, 1]) == {1, 2}
+
+
 def test_a_reid_model_in_the_pipeline(mean_colour, tmp_path):
     with VideoWriter(tmp_path / "v.mp4", 10) as video:
         for k in range(20):

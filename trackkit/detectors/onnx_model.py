@@ -1,6 +1,5 @@
 """What the ONNX detectors share."""
 
-import os
 import re
 from collections.abc import Sequence
 from copy import copy
@@ -15,12 +14,12 @@ from trackkit.arrays import Floats, Image
 from trackkit.cores import usable_cores
 from trackkit.detections import Detections
 from trackkit.detectors.adapter import Adapter
-from trackkit.errors import InputError, import_extra, unknown_name
+from trackkit.detectors.onnx_session import CPU, open_session
+from trackkit.errors import InputError, import_extra
 from trackkit.files import PathLike
 
 PADDING_GREY = 114
 MAX_CALLS = 8  # at once; each holds a copy of the activations
-CPU = "CPUExecutionProvider"
 Placement = tuple[float, tuple[int, int]]  # an image's scale, and its left and top margins
 
 
@@ -33,18 +32,17 @@ class OnnxModel:
         default_size: tuple[int, int] = (640, 640),
         device: str | None = None,
     ) -> None:
-        available = import_extra("onnxruntime", extra="onnx").get_available_providers()
+        import_extra("onnxruntime", extra="onnx")
         if not Path(weights).is_file():
             raise InputError(f"The weights file {weights} does not exist.")
-        self._weights, self._providers = weights, _providers(device, available)
-        self._session = self._open(usable_cores())
+        self._weights, self._session = weights, open_session(weights, device, usable_cores())
         image, *others = self._session.get_inputs()
         if others or len(image.shape) != 4 or image.shape[1] != 3 or "float" not in image.type:
             raise InputError(f"{weights} takes {image.shape}, not one 3 x height x width image.")
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         if exported := re.findall(r"\d+", self.metadata.get("imgsz", "")):  # for a dynamic input
             default_size = int(exported[0]), int(exported[-1])
-        self._input = image.name
+        self.input_name = image.name
         self._dtype = np.float16 if "16" in image.type else np.float32
         self._batch, _, self.height, self.width = (
             size if isinstance(size, int) else default
@@ -53,26 +51,14 @@ class OnnxModel:
 
     @property
     def is_on_cpu(self) -> bool:
-        return self._providers == [CPU]
+        return bool(self._session.get_providers() == [CPU])
 
     @cached_property
     def narrow(self) -> Self:
-        """A copy on one caller's share of the cores, for several threads to call at once."""
+        """A copy on one caller's share of the CPU's cores, for several threads to call at once."""
         twin = copy(self)
-        twin._session = self._open(max(1, usable_cores() // MAX_CALLS))
+        twin._session = open_session(self._weights, "cpu", max(1, usable_cores() // MAX_CALLS))
         return twin
-
-    def _open(self, cores: int) -> Any:
-        runtime = import_extra("onnxruntime", extra="onnx")
-        options = runtime.SessionOptions()
-        options.log_severity_level = 4  # its errors reach us as exceptions
-        options.intra_op_num_threads = 0 if cores == os.cpu_count() else cores  # 0: physical ones
-        # Threads that spin on between frames would starve the video's decoder and encoder.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        try:
-            return runtime.InferenceSession(str(self._weights), options, self._providers)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise InputError(f"{self._weights} is not an ONNX model, or is truncated.") from error
 
     def __call__(self, batch: Any) -> Any:
         """The first output for N x 3 x height x width, also if the export fixed another N."""
@@ -86,7 +72,7 @@ class OnnxModel:
 
     def _run(self, batch: Any) -> Any:
         try:
-            return self._session.run(None, {self._input: batch})[0]
+            return self._session.run(None, {self.input_name: batch})[0]
         except Exception as error:
             cause = " ".join(str(error).split())
             raise InputError(f"{self._weights} failed on one image: {cause}") from error
@@ -110,6 +96,11 @@ class OnnxModel:
             placements.append((scale, (left, top)))
         return batch, placements
 
+    def stretched(self, images: Sequence[Image]) -> Any:
+        """A batch of the images, each stretched to fill the input, as RGB from 0 to 1."""
+        pixels = np.stack([cv2.resize(image, (self.width, self.height)) for image in images])
+        return np.ascontiguousarray(pixels[..., ::-1].transpose(0, 3, 1, 2)) / np.float32(255)
+
 
 class OnnxAdapter(Adapter):
     """A detector around one `OnnxModel`."""
@@ -124,19 +115,6 @@ class OnnxAdapter(Adapter):
         twin = copy(self)
         twin._model = self._model.narrow  # an image for each core beats every core on one image
         return twin, calls
-
-
-def _providers(device: str | None, available: list[str]) -> list[Any]:
-    cuda = "CUDAExecutionProvider"
-    kind, _, index = (device or ("cuda" if cuda in available else "cpu")).lower().partition(":")
-    provider = {"cpu": CPU, "cuda": cuda, "mps": "CoreMLExecutionProvider"}.get(kind)
-    if provider is None or not (index or "0").isdecimal():
-        raise unknown_name("device", device, ["cpu", "cuda", "cuda:1", "mps"])
-    if provider not in available:
-        raise InputError(
-            f"This ONNX Runtime cannot use {device}. For CUDA, replace it with onnxruntime-gpu."
-        )
-    return [CPU] if provider == CPU else [(provider, {"device_id": index} if index else {}), CPU]
 
 
 def suppress_overlaps(

@@ -9,13 +9,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trackkit.arrays import Floats, Image, as_boxes, as_floats, check_image
+from trackkit.detectors.onnx_graph import input_scaling
 from trackkit.detectors.onnx_model import OnnxModel
+from trackkit.detectors.reid_probe import probe_crops, tells_apart
+from trackkit.detectors.torch_models import torch_device
 from trackkit.errors import InputError, import_extra
 from trackkit.files import PathLike
 
 Embedder = Callable[[Image, Floats], ArrayLike]
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 BATCH = 32
+MAX_BYTE_GAIN = 0.1  # a graph that shrinks its input tenfold or more takes pixels up to 255
+
+_Triple = tuple[float, float, float]
+_Normalization = tuple[_Triple, _Triple]  # the mean and deviation of pixels from 0 to 1
+_IMAGENET: _Normalization = IMAGENET_MEAN, IMAGENET_STD
+_UNIT: _Normalization = (0, 0, 0), (1, 1, 1)
+_BYTES: _Normalization = (0, 0, 0), (1 / 255, 1 / 255, 1 / 255)
 
 
 class Reid:
@@ -24,27 +34,46 @@ class Reid:
     Args:
         model: an ONNX file, or a torch module in eval mode. It takes N x 3 x height x width RGB.
         size: the crops' height and width, where the model does not fix them.
-        mean, std: of pixels from 0 to 1; by default ImageNet's.
+        mean, std: of pixels from 0 to 1; by default ImageNet's, unless the model normalizes its
+            own input, as FastReID's do.
+        device: as for a detector. By default a torch module stays where it is.
     """
 
     def __init__(
         self,
         model: PathLike | Callable[[Any], Any],
         size: tuple[int, int] = (256, 128),
-        mean: tuple[float, float, float] = IMAGENET_MEAN,
-        std: tuple[float, float, float] = IMAGENET_STD,
+        mean: tuple[float, float, float] | None = None,
+        std: tuple[float, float, float] | None = None,
+        device: str | None = None,
     ) -> None:
-        self._mean, self._std = 255 * np.array(mean, np.float32), 255 * np.array(std, np.float32)
         self._run: Callable[[Any], Any]
         if callable(model):
-            self._size, self._run = size, partial(_run_torch, model)
+            module: Any = model
+            module = module.to(torch_device(device)) if device else module
+            self._size, self._run = size, partial(_run_torch, module)
+            gain, offset = 1.0, -float(getattr(module, "pixel_mean", np.zeros(1)).mean())
         else:
-            network = OnnxModel(model, size)
+            network = OnnxModel(model, size, device)
             self._size, self._run = (network.height, network.width), network
-        blank = self._embed([np.zeros((*self._size, 3), np.uint8)])
-        if blank.squeeze().ndim != 1:
-            raise InputError(f"A ReID model gives one vector a crop; this gives {blank.shape[1:]}.")
-        self._length = blank.size
+            gain, offset = input_scaling(model, network.input_name)
+        given = (IMAGENET_MEAN if mean is None else mean, IMAGENET_STD if std is None else std)
+        crops = probe_crops(*self._size)
+        for each in _normalizations(gain, offset) if mean is None and std is None else [given]:
+            self._mean, self._std = 255 * np.array(each, np.float32)
+            found = self._embed(crops)
+            if found.shape[:1] != (len(crops),) or found[0].squeeze().ndim != 1:
+                raise InputError(
+                    f"A ReID model gives one vector a crop; this gives {found.shape[1:]}."
+                )
+            if tells_apart(found.reshape(len(crops), -1)):
+                self._length = found[0].size
+                return
+        raise InputError(
+            f"The ReID model {type(model).__name__ if callable(model) else model} cannot tell "
+            "different crops apart. Check that it was saved with trained weights and in eval "
+            "mode, and that it takes RGB with the `mean` and `std` that `Reid` was given."
+        )
 
     def __call__(self, image: Image, xyxy: ArrayLike) -> Floats:
         check_image(image)
@@ -62,6 +91,15 @@ class Reid:
         pixels = np.stack([cv2.resize(crop, self._size[::-1])[..., ::-1] for crop in crops])
         batch = ((pixels - self._mean) / self._std).transpose(0, 3, 1, 2)
         return as_floats("The model's output", self._run(np.ascontiguousarray(batch)))
+
+
+def _normalizations(gain: float, offset: float) -> list[_Normalization]:
+    """Those to try in turn, for a model that begins with `gain * input + offset`."""
+    # Probing alone cannot choose: a network that is fed too large a range often sets crops
+    # further apart than it does when fed correctly.
+    if 0 < gain <= MAX_BYTE_GAIN or -offset > gain > 0:
+        return [_BYTES]
+    return [_UNIT] if offset < 0 else [_IMAGENET, _BYTES]
 
 
 def _run_torch(model: Any, batch: Any) -> Any:
