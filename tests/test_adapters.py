@@ -91,7 +91,8 @@ def test_an_ultralytics_file_runs_no_code(ultralytics, extra, cli, tmp_path, nam
     torch, marker, weights = extra("torch"), tmp_path / "marker", tmp_path / name
     torch.save({"model": Trap(marker)}, weights, _use_new_zipfile_serialization=zipped)
     status, _, said = cli("track", film(tmp_path / "my.mp4", 3), "--weights", weights)
-    assert status == 1 and "could run code" in said and not marker.exists()
+    assert status == 1 and not marker.exists()
+    assert "could run code" in said or name == "m.PT"  # older versions refuse it by its name
     assert not ultralytics.nn.tasks.SAFE_LOAD  # the caller's own loads are as they were
     torch.load(weights, weights_only=False)
     assert marker.exists()

@@ -68,7 +68,9 @@ def _load_yolo(weights: PathLike) -> Any:
     with _LOADING:
         before, tasks.SAFE_LOAD = tasks.SAFE_LOAD, True
         try:
-            return library.YOLO(weights)
+            model = library.YOLO(weights)
+            _ = model.names  # some files are opened only on first use
+            return model
         except Exception as error:  # a bad pickle can raise anything
             if isinstance(error.__cause__ or error, pickle.UnpicklingError):
                 raise InputError(
