@@ -1,73 +1,39 @@
 """Cameras and network streams, which do not wait for us and may go away."""
 
 import logging
-import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+import weakref
+from collections import deque
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from itertools import chain
-from math import inf
-from pathlib import Path
-from typing import Any, NamedTuple
+from math import inf, isclose
+from typing import Any
 
 import av
-import cv2
 
 from trackkit.arrays import Image
 from trackkit.defaults import PATIENCE
 from trackkit.errors import InputError
-from trackkit.io.video import upright
+from trackkit.io import timing
+from trackkit.io.buffer import Arrival as Arrival
+from trackkit.io.buffer import FrameBuffer
+from trackkit.io.connections import REMEMBERED_PACKETS, CameraConnection, Connection, UrlConnection
+from trackkit.io.depth import ContrastStretch
+from trackkit.io.urls import is_live as is_live
+from trackkit.io.urls import name_of as name_of
 
-SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "srt")
-TIMEOUT, RETRY = 10.0, 0.5  # seconds of silence that count as a break; between attempts
-MAX_JUMP = 2.0  # seconds; a larger step in a stream's timestamps is not believed
+RETRY_INTERVAL = 0.5  # seconds between attempts to reconnect
+KEYFRAME_TIMEOUT = 30.0  # seconds of packets without a frame that count as a break
+EXIT_TIMEOUT = 1.0  # seconds to wait for the reader, which may be waiting on the network
+MIN_STEP = 1e-3  # seconds between frames
+FPS_TOLERANCE = 0.1  # a stated frame rate is used if it is within this fraction of the measured
 
 logger = logging.getLogger("trackkit")
 
 
-class Arrival(NamedTuple):
-    time: float  # seconds on the stream's own clock, carried on over breaks
-    clock: float  # `time.monotonic()` when it came
-    image: Callable[[], Image]  # converted only if the frame is used
-
-
-def is_live(source: Any) -> bool:
-    """Whether it is a URL, or a camera's index and no file's name."""
-    if not isinstance(source, str):
-        return isinstance(source, int)
-    return bool(re.match(r"\w+://", source)) or (source.isdecimal() and not Path(source).exists())
-
-
-def name_of(source: Any) -> str:
-    """What messages call a source. Of a URL only the host, as any other part may be secret."""
-    if not is_live(source):
-        return str(source)
-    scheme, found, rest = str(source).partition("://")
-    login, _, after = rest.rpartition("@")
-    host = "***" if re.search(r"[/?].*=", login) else re.split(r"[/?#&;]", after)[0]
-    return f"{scheme}://{host}" if found else f"camera {source}"
-
-
-def open_stream(url: str) -> av.container.InputContainer:
-    if url.partition("://")[0].lower() not in SCHEMES:
-        raise InputError(f"Cannot open {name_of(url)}: a URL starts with {', '.join(SCHEMES)}.")
-    options = {"rtsp_transport": "tcp", "analyzeduration": "1000000"}
-    try:
-        container = av.open(url, options=options, timeout=TIMEOUT)
-    except av.FFmpegError as error:
-        cause = "no answer" if isinstance(error, av.ExitError) else error.strerror
-    else:
-        if container.streams.video:
-            return container
-        container.close()
-        cause = "it has no video"
-    # Raised out here, so that it has no link to FFmpeg's error, which holds the URL.
-    raise InputError(f"Cannot open {name_of(url)}: {cause}.")
-
-
 class LiveStream:
-    """Reads in the background and keeps only the newest frame. It reconnects after a break.
+    """Reads in the background, and reconnects after a break.
 
     Args:
         source: a URL, or a camera's index. It is opened at once, so that a wrong one fails now.
@@ -75,108 +41,149 @@ class LiveStream:
     """
 
     def __init__(self, source: str, patience: float = PATIENCE) -> None:
-        self._source, self._patience, self.name = source, patience, name_of(source)
-        self.fps: float | None = None
-        self.is_recording = False  # it has an end, and would wait for us
-        self._frames = self._connect()
-        try:
-            self._first: Any = next(self._frames)
-        except (StopIteration, av.FFmpegError):
-            hint = " Its server may not allow seeking; download the file." * self.is_recording
-            raise InputError(f"{self.name} sends no frames.{hint}") from None
-        self.image_size: tuple[int, int] = self._first[1]().shape[1::-1]
-        if self.is_recording:
-            self._frames.close()
-        self._changed, self._stopped = threading.Condition(), threading.Event()
-        self._newest: Arrival | None = None
-        self._failure: Exception | None = None
+        self._reader = reader = _Reader(source, patience)
+        self._close = weakref.finalize(self, reader.close)  # also if it is never iterated
+        reader.start()
+        reader.opened.wait()
+        if reader.image_size == (0, 0):
+            reader.buffer.get(0)  # raises the cause, unless it is a recording
+        self.name, self.fps, self.image_size = name_of(source), reader.fps, reader.image_size
+        self.is_recording = reader.is_recording  # it has an end, and would wait for us
 
     def __iter__(self) -> Iterator[tuple[float | None, Image]]:
+        """Every frame, unless they are taken more slowly than real time."""
+        buffer = self._reader.buffer
         with self.running():
-            while not self._stopped.is_set():
-                if arrival := self.take(wait=RETRY):
+            while not self._reader.stopped.is_set():
+                had_ended = buffer.is_closed
+                if arrival := buffer.get(RETRY_INTERVAL):
                     yield arrival.time, arrival.image()
+                elif had_ended:
+                    return
 
     @contextmanager
     def running(self, forever: bool = False) -> Iterator[None]:
         """Read until the block ends. With `forever`, it never gives up."""
-        self._patience = inf if forever else self._patience
-        reader = threading.Thread(target=self._read, name="trackkit-stream", daemon=True)
-        reader.start()
+        if forever:
+            self._reader.reconnect_timeout = inf
         try:
             yield
         finally:
-            self.stop()
-            reader.join(1.0)  # unless it is waiting on the network
+            self._close()
 
     def stop(self) -> None:
-        self._stopped.set()
+        self._reader.stopped.set()
 
     def take(self, wait: float = 0.0) -> Arrival | None:
-        """The newest frame not yet taken. Raises once the stream is gone."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._newest or self._failure, wait)
-            arrival, self._newest = self._newest, None
-        if arrival is None and self._failure:
-            raise self._failure
-        return arrival
+        """The newest frame not yet taken; of HLS, the one now due. Raises once the stream is gone."""
+        return self._reader.buffer.get(wait, newest=True)
 
-    def _read(self) -> None:
-        last, since, is_down = None, time.monotonic(), False
-        while not self._stopped.is_set():
-            try:
-                last_stamp = None
-                frames = self._frames if self._first else self._connect()
-                first, self._first = [self._first] if self._first else [], None
-                with closing(frames):
-                    for stamp, image in chain(first, frames):
-                        now = time.monotonic()
-                        step = None if None in (stamp, last_stamp) else stamp - last_stamp
-                        step = step if step and 0 < step < MAX_JUMP else now - since
-                        last = Arrival(last.time + max(step, 1e-3) if last else 0.0, now, image)
-                        last_stamp, since, is_down = stamp, now, False
-                        self._publish(last, None)
-                        if self._stopped.is_set():
-                            return
-                cause = f"{self.name} ended."
-            except InputError as error:
-                cause = str(error)
-            except av.FFmpegError as error:
-                cause = f"{self.name} broke off: {error.strerror}."
-            except Exception as error:  # or the reader would wait for ever
-                self._publish(None, error)
+
+class _Reader(threading.Thread):
+    """Fills a buffer from one connection after another."""
+
+    def __init__(self, source: str, reconnect_timeout: float) -> None:
+        super().__init__(name="trackkit-stream", daemon=True)
+        self._source, self._label = source, name_of(source)
+        self.reconnect_timeout = reconnect_timeout
+        self.buffer, self.opened, self.stopped = FrameBuffer(), threading.Event(), threading.Event()
+        self.fps: float | None = None
+        self.image_size, self.is_recording = (0, 0), False
+        self._clock, self._stretch = timing.StreamClock(), ContrastStretch()
+        self._seen: deque[Any] = deque(maxlen=REMEMBERED_PACKETS)
+        self._start, self._last = 0.0, -inf  # the first and the last frame's times
+        self._down_since: float | None = None
+
+    def run(self) -> None:
+        try:
+            self._read_and_reconnect()
+        except Exception as error:  # raised in the thread that takes the frames
+            self.buffer.close(error)
+        self.buffer.close()
+        self.opened.set()
+
+    def close(self) -> None:
+        self.stopped.set()
+        self.buffer.close()
+        if threading.current_thread() is not self:  # the garbage collector runs in any thread
+            self.join(EXIT_TIMEOUT)
+
+    def _read_and_reconnect(self) -> None:
+        while True:
+            cause = self._read_once()
+            if self.is_recording or self.stopped.is_set():
                 return
-            if time.monotonic() - since >= self._patience:
-                gone = InputError(f"{cause} Gave up after {self._patience:g} s.")
-                self._publish(None, gone)
-                return
-            if not is_down:
+            if not self.opened.is_set():
+                raise InputError(cause)
+            is_new_break = self._down_since is None
+            self._down_since = self._down_since or time.monotonic()
+            if time.monotonic() - self._down_since >= self.reconnect_timeout:
+                raise InputError(f"{cause} Gave up after {self.reconnect_timeout:g} s.")
+            if is_new_break:
                 logger.warning("%s Reconnecting.", cause)
-            is_down = True
-            self._stopped.wait(RETRY)
+            if self.stopped.wait(RETRY_INTERVAL):
+                return
 
-    def _publish(self, arrival: Arrival | None, failure: Exception | None) -> None:
-        with self._changed:
-            self._newest, self._failure = self._newest if failure else arrival, failure
-            self._changed.notify()
+    def _read_once(self) -> str:
+        """Read one connection to its end, and say why it ended."""
+        began = time.monotonic()
+        try:
+            with closing(self._connect()) as connection:
+                has_frames = self._read(connection, began)
+        except InputError as error:
+            return str(error)
+        except av.FFmpegError as error:  # its message has the URL
+            return f"{self._label} broke off: {error.strerror}."
+        return (
+            connection.failure or f"{self._label} {'ended' if has_frames else 'sends no frames'}."
+        )
 
-    def _connect(self) -> Any:
+    def _connect(self) -> Connection:
         if self._source.isdecimal():
-            yield from ((None, image.view) for image in camera_frames(int(self._source)))
-            return
-        with open_stream(self._source) as container:
-            self.fps = float(container.streams.video[0].guessed_rate or 0) or None
-            self.is_recording = bool(container.duration)
-            for frame in container.decode(video=0):
-                yield frame.time, lambda frame=frame: upright(frame)
+            return CameraConnection(int(self._source))
+        return UrlConnection(self._source, self._stretch, self._seen)
+
+    def _read(self, connection: Connection, began: float) -> bool:
+        """Returns whether there were any frames."""
+        if connection.has_end:
+            self.is_recording = True
+            return False
+        packets, is_first = timing.continuous(connection.packets()), not self.opened.is_set()
+        is_hls_start = is_first and connection.is_segmented
+        backlog = (timing.read_hls_start if is_hls_start else timing.read_backlog)(packets)
+        if _is_file(connection, backlog, time.monotonic() - began):
+            self.is_recording = True
+            return False
+        # What piled up while the source was first opened is old, so it is only decoded.
+        skipped = len(backlog.packets) - 1 if is_first and not is_hls_start else 0
+        has_frames, deadline = False, time.monotonic() + KEYFRAME_TIMEOUT
+        timed = self._clock.timed(backlog, packets, connection.is_segmented)
+        for k, (packet, packet_time) in enumerate(timed):
+            for seconds, image in connection.decode(packet, packet_time):
+                deadline = time.monotonic() + KEYFRAME_TIMEOUT
+                if seconds is None or k < skipped:
+                    continue
+                if not self.opened.is_set():
+                    self.fps = _frame_rate(backlog.fps, connection.stated_fps)
+                    self.image_size, self._start = image().shape[1::-1], seconds
+                self._last = max(seconds - self._start, self._last + MIN_STEP)
+                has_frames, self._down_since = True, None
+                clock = None if connection.is_segmented else self._clock.origin + seconds
+                self.buffer.put(self._last, clock, image)
+                self.opened.set()
+            if self.stopped.is_set() or packet.arrival > deadline:
+                break
+        return has_frames
 
 
-def camera_frames(index: int) -> Iterator[Image]:
-    capture = cv2.VideoCapture(min(index, 10**6))
-    try:
-        if not capture.isOpened():
-            raise InputError(f"Cannot open camera {index}: there is none, or it is in use.")
-        while (frame := capture.read())[0]:
-            yield frame[1]  # type: ignore[misc]
-    finally:
-        capture.release()
+def _is_file(connection: Connection, backlog: timing.Backlog, elapsed: float) -> bool:
+    """Whether it is a file that is served without its size, and so came faster than real time."""
+    if not connection.is_http or connection.is_segmented or connection.failure or backlog.is_paced:
+        return False
+    return timing.duration(backlog.packets) > timing.BURST_SPEED * elapsed
+
+
+def _frame_rate(measured: float | None, stated: float | None) -> float | None:
+    if stated and (not measured or isclose(stated, measured, rel_tol=FPS_TOLERANCE)):
+        return stated
+    return measured and round(measured, 2)

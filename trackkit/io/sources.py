@@ -1,31 +1,30 @@
 """One way to read frames from a video, an image folder, a sequence folder or a stream."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
-from typing import cast
-
-import cv2
-import numpy as np
 
 from trackkit.arrays import Image
 from trackkit.defaults import PATIENCE
 from trackkit.errors import InputError
-from trackkit.files import PathLike, replacing
-from trackkit.io.live import LiveStream, is_live, open_stream
+from trackkit.files import PathLike
+from trackkit.io.images import ImageFolder as ImageFolder
+from trackkit.io.images import read_image as read_image
+from trackkit.io.images import write_image as write_image
+from trackkit.io.live import LiveStream
+from trackkit.io.network import open_url
 from trackkit.io.sequence import SequenceFolder
 from trackkit.io.suffixes import IMAGE_SUFFIXES
+from trackkit.io.urls import is_live
 from trackkit.io.video import VideoReader
 
 
 @dataclass(frozen=True)
 class Source:
-    """What is known of a source. Nothing is decoded until `frames` is iterated."""
+    """What is known of a source. A recording is not decoded until `frames` is iterated."""
 
-    fps: float | None = None
+    fps: float | None = None  # None unless the source states it, or it is live and was measured
     length: int | None = None  # a video's is its header's claim
     frames: Iterable[tuple[float | None, Image]] | None = None  # seconds (if known) and the image
     sequence: SequenceFolder | None = None
@@ -65,7 +64,7 @@ def open_source(path: PathLike | int, patience: float = PATIENCE) -> Source:
         live = LiveStream(str(path), patience)
         if not live.is_recording:
             return Source(live.fps, None, live)
-        video = VideoReader(live.name, partial(open_stream, str(path)))
+        video = VideoReader(live.name, partial(open_url, str(path)))
         return Source(video.fps, video.length, video)
     path = Path(path)
     if not path.exists():
@@ -84,49 +83,10 @@ def open_source(path: PathLike | int, patience: float = PATIENCE) -> Source:
     return Source(sequence.fps or frames.fps, sequence.length or frames.length, frames, sequence)
 
 
-def _open_frames(path: Path) -> "VideoReader | ImageFolder":
+def _open_frames(path: Path) -> VideoReader | ImageFolder:
     if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file():
         raise InputError(f"{path} is one image, not a video; give its folder.")
     return ImageFolder(path) if path.is_dir() else VideoReader(path)
-
-
-class ImageFolder:
-    """A folder's images in natural order: 2.jpg comes before 10.jpg."""
-
-    fps = None
-
-    def __init__(self, folder: Path) -> None:
-        visible = (path for path in folder.iterdir() if not path.name.startswith("."))
-        images = [path for path in visible if path.suffix.lower() in IMAGE_SUFFIXES]
-        if not images:
-            raise InputError(f"{folder} holds no images and is not a MOTChallenge sequence.")
-        self.paths = sorted(images, key=_natural_order)
-        self.length = len(images)
-
-    def __iter__(self) -> Iterator[tuple[None, Image]]:
-        return ((None, read_image(path)) for path in self.paths)
-
-    def numbers(self) -> list[int]:
-        """The last number in each image's name."""
-        numbers = [int(n) for path in self.paths for n in re.findall(r"\d+", path.stem)[-1:]]
-        if len(numbers) < self.length or any(a >= b for a, b in pairwise(numbers)):
-            raise InputError(
-                f"The images in {self.paths[0].parent} do not each have a frame number."
-            )
-        return numbers
-
-
-def read_image(path: PathLike) -> Image:
-    data = np.fromfile(path, np.uint8)  # cv2.imread cannot open non-ASCII names on Windows
-    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
-    if image is None:
-        raise InputError(f"{path} is not an image, or is truncated.")
-    return cast(Image, image)
-
-
-def write_image(path: PathLike, image: Image) -> None:
-    with replacing(path) as draft:
-        cv2.imencode(draft.suffix, image)[1].tofile(draft)
 
 
 def first_frame(path: PathLike) -> Image:
@@ -136,10 +96,3 @@ def first_frame(path: PathLike) -> Image:
     for _, image in open_source(path).frames or ():
         return image
     raise InputError(f"{path} has no frames.")
-
-
-def _natural_order(path: Path) -> list[str | float]:
-    if re.fullmatch(r"\d+(\.\d+)?", path.stem):  # a frame number, or a time in seconds
-        return ["", float(path.stem)]
-    pieces = re.split(r"(\d+)", path.stem.lower())
-    return [int(piece) if k % 2 else piece for k, piece in enumerate(pieces)]

@@ -1,18 +1,22 @@
 """Video files, through PyAV."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from fractions import Fraction
+from itertools import islice
 from math import ceil
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import av
 import numpy as np
+from av.format import Flags
+from numpy.typing import NDArray
 
 from trackkit.arrays import Image
 from trackkit.errors import InputError
 from trackkit.files import PathLike, writing
+from trackkit.io.depth import SAMPLE_FRAMES, ContrastStretch
 from trackkit.io.suffixes import H264_SUFFIXES
 
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg plays text files as ANSI art
@@ -26,12 +30,16 @@ class VideoReader:
         self._open: Callable[[], Any] = opener or self._open_file
         with self._open() as container:
             stream = container.streams.video[0]
+            self._has_timestamps = has_timestamps(container)
+            # Without timestamps FFmpeg assumes 25 fps; only the codec's header may know better.
             rate = stream.guessed_rate or stream.average_rate
+            rate = rate if self._has_timestamps else stream.codec_context.framerate
             self.fps = float(rate) if rate else None
             self.length = stream.frames or None
 
     def __iter__(self) -> Iterator[tuple[float | None, Image]]:
         count, end, is_cut = 0, 0.0, False
+        stretch = ContrastStretch(self._samples())
         with self._open() as container:
             stream = container.streams.video[0]
             try:
@@ -40,13 +48,21 @@ class VideoReader:
                     if packet.stream is not stream:
                         continue
                     is_cut = packet.is_corrupt if packet.size else is_cut
-                    for frame in packet.decode():
+                    for frame in decode(packet, skip_invalid=count == 0):
                         count += 1
-                        yield frame.time, upright(frame)
+                        yield frame.time if self._has_timestamps else None, upright(frame, stretch)
             except av.FFmpegError as error:
                 raise self._damaged(count, error.strerror) from None  # its message has the URL
             if is_cut or count == 0 or end < _promised_seconds(container) - 2.5 / (self.fps or 1):
                 raise self._damaged(count)
+
+    def _samples(self) -> Iterator[NDArray[Any]]:
+        """Frames from all over the video, if it allows seeking."""
+        with self._open() as container, suppress(av.FFmpegError):
+            start, duration = container.start_time or 0, container.duration or 0
+            for k in range(1, SAMPLE_FRAMES + 1) if duration else ():
+                container.seek(start + duration * k // SAMPLE_FRAMES)
+                yield from map(_pixels, islice(container.decode(video=0), 1))
 
     def _open_file(self) -> av.container.InputContainer:
         try:
@@ -78,9 +94,44 @@ def _promised_seconds(container: av.container.InputContainer) -> float:
     return (container.duration or 0) / av.time_base
 
 
-def upright(frame: av.VideoFrame) -> Image:
-    image = frame.to_ndarray(format="bgr24")
-    return cast(Image, np.ascontiguousarray(np.rot90(image, round(frame.rotation / 90))))
+def has_timestamps(container: av.container.InputContainer) -> bool:
+    """False for MJPEG and raw H.264, whose timestamps FFmpeg makes up or leaves out."""
+    format = container.format
+    return not (format.flags & Flags.no_timestamps.value or format.name.endswith("_pipe"))
+
+
+def decode(packet: Any, skip_invalid: bool) -> list[av.VideoFrame]:
+    """A packet's frames. A stream that is joined midway is invalid until its first keyframe."""
+    try:
+        return list(packet.decode())
+    except av.InvalidDataError:
+        if not skip_invalid:
+            raise
+        return []
+
+
+def upright(frame: av.VideoFrame, stretch: ContrastStretch) -> Image:
+    """The frame in 8-bit BGR, turned and mirrored as a player shows it."""
+    image = stretch(_pixels(frame))
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        # The pixel at (x, y) is shown at (a x + c y, b x + d y).
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        if abs(b) > abs(a):
+            image, a, d = image.swapaxes(0, 1), c, b
+        image = image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return np.ascontiguousarray(image)
+
+
+def _pixels(frame: av.VideoFrame) -> NDArray[Any]:
+    # Video of 10 or 12 bits declares its range; 16 bits often hold data with a narrower one.
+    components = frame.format.components
+    if components[0].bits < 16:
+        return frame.to_ndarray(format="bgr24")
+    if frame.format.name.startswith("grayf32"):
+        return frame.to_ndarray()
+    if len(components) < 3:
+        return frame.to_ndarray(format="gray16le")
+    return frame.to_ndarray(format="rgb48le")[..., ::-1]
 
 
 class VideoWriter:
