@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from scenes import texture
-from servers import PASSWORD, files_in, number_of, numbered, recording, self_signed, serving
+from servers import PASSWORD, encode, files_in, number_of, numbered, recording, self_signed, serving
 
 from trackkit import InputError
 from trackkit.io import open_source, tls
@@ -164,3 +164,10 @@ def test_a_page_that_is_no_video(tmp_path):
     (tmp_path / "page").write_text("<html>Please log in</html>")
     with serving(files_in(tmp_path)) as server:
         assert "Invalid data" in refusal(f"{server.root}/page")
+
+
+def test_an_mp4_that_needs_seeking_says_so(tmp_path):
+    frames = ((k, texture(k)) for k in range(40))  # too large for FFmpeg's buffer
+    encode(str(tmp_path / "a.mp4"), "mp4", frames)
+    with serving(files_in(tmp_path)) as server:
+        assert "does not allow seeking" in refusal(f"{server.root}/a.mp4")

@@ -64,7 +64,9 @@ class UrlConnection:
         self.is_segmented = container.format.name == "hls"
         # An HLS playlist has a size too, and some MJPEG cameras claim a huge one.
         has_size = (container.size or 0) > 0 and container.format.name not in ("hls", "mpjpeg")
-        self.has_end = bool(container.duration) or (self.is_http and has_size)
+        # Live fragmented MP4 gives the duration of its first fragment.
+        is_fragmented = "mp4" in container.format.name and not self._stream.frames
+        self.has_end = bool(container.duration and not is_fragmented) or (self.is_http and has_size)
         for stream in container.streams:
             if stream.index != self._stream.index:  # or HLS would fetch every variant
                 stream.discard = av.stream.Discard.all

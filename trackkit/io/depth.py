@@ -39,7 +39,7 @@ class ContrastStretch:
             self._range = min(ends), max(ends)
         low, high = self._range
         scaled = (np.clip(pixels.astype(float), low, high) - low) * (255 / (high - low))
-        return np.nan_to_num(scaled).round().astype(np.uint8)
+        return cast(Image, np.nan_to_num(scaled).round().astype(np.uint8))
 
 
 def _range_of(pixels: NDArray[Any]) -> tuple[float, ...]:

@@ -75,7 +75,7 @@ class LiveStream:
         self._reader.stopped.set()
 
     def take(self, wait: float = 0.0) -> Arrival | None:
-        """The newest frame not yet taken; of HLS, the one now due. Raises once the stream is gone."""
+        """The newest frame not yet taken (of HLS, the one due). Raises once the stream is gone."""
         return self._reader.buffer.get(wait, newest=True)
 
 

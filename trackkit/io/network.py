@@ -19,7 +19,7 @@ HLS_READ_TIMEOUT = 30.0  # seconds; HLS is silent for as long as a segment lasts
 
 # Probing a live stream takes real time, so it is kept short. The frame rate is measured later.
 LIVE_OPTIONS = {
-    "analyzeduration": "1000000",  # microseconds
+    "analyzeduration": "500000",  # microseconds
     "fpsprobesize": "0",  # frames
     "formatprobesize": "16384",  # bytes
     "live_start_index": "-1",  # HLS begins with its newest segment

@@ -93,7 +93,6 @@ class StreamClock:
     def __init__(self) -> None:
         self.origin = inf  # the arrival of time 0, had it come with the least lag
         self._offset = 0.0  # from this connection's timestamps to the timeline
-        self._arrival = -inf
 
     def timed(
         self, backlog: Backlog, rest: Iterator[Packet], is_segmented: bool = False
@@ -107,17 +106,24 @@ class StreamClock:
         self._offset = self._anchor(backlog)
         yield from self._dated(backlog, step)
         has_stamps = any(packet.stamp is not None for packet in backlog.packets)
+        previous = backlog.packets[-1]
         for packet in rest:
-            if packet.stamp is None:
-                is_late = not has_stamps and packet.arrival - self._arrival > MAX_LAG + step
+            silence, seconds = packet.arrival - previous.arrival, None
+            if packet.stamp is not None:
+                seconds = packet.stamp + self._offset
+                drift = MAX_DRIFT * min(silence, MAX_LAG)
+                self.origin = min(self.origin + drift, packet.arrival - seconds)
+                is_late = packet.arrival - self.origin - seconds > MAX_LAG and not is_segmented
+            elif has_stamps:
+                is_late = False
             else:
-                lag = packet.arrival - self.origin - (packet.stamp + self._offset)
-                is_late = lag > MAX_LAG and not is_segmented
+                seconds, is_late = packet.arrival - self.origin, silence > MAX_LAG + step
             if is_late:
-                yield from self._after_stall(read_backlog(rest, packet), step)
+                backlog = read_backlog(rest, packet)
+                yield from self._after_stall(backlog, step)
             else:
-                by_arrival = None if has_stamps else packet.arrival - self.origin
-                yield packet, self._note(packet, by_arrival)
+                yield packet, seconds
+            previous = backlog.packets[-1] if is_late else packet
 
     def _after_stall(self, backlog: Backlog, step: float) -> Iterator[tuple[Packet, float | None]]:
         """Either the late packets caught up, or their timestamps left out a pause."""
@@ -137,15 +143,9 @@ class StreamClock:
         """Without timestamps, a backlog is counted back from its last packet."""
         last, count = backlog.packets[-1], len(backlog.packets)
         for k, packet in enumerate(backlog.packets, 1):
-            counted = min(last.arrival - (count - k) * step, packet.arrival) - self.origin
-            yield packet, self._note(packet, counted if last.stamp is None else None)
-
-    def _note(self, packet: Packet, without_stamp: float | None) -> float | None:
-        """The packet's seconds. Its lag refines the origin."""
-        elapsed, self._arrival = packet.arrival - self._arrival, packet.arrival
-        if packet.stamp is None:
-            return without_stamp
-        seconds = packet.stamp + self._offset
-        drift = MAX_DRIFT * min(elapsed, MAX_LAG)
-        self.origin = min(self.origin + drift, packet.arrival - seconds)
-        return seconds
+            if packet.stamp is not None:
+                yield packet, packet.stamp + self._offset
+            elif last.stamp is None:
+                yield packet, min(last.arrival - (count - k) * step, packet.arrival) - self.origin
+            else:
+                yield packet, None

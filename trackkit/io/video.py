@@ -18,6 +18,7 @@ from trackkit.errors import InputError
 from trackkit.files import PathLike, writing
 from trackkit.io.depth import SAMPLE_FRAMES, ContrastStretch
 from trackkit.io.suffixes import H264_SUFFIXES
+from trackkit.io.urls import is_live
 
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg plays text files as ANSI art
 
@@ -79,7 +80,10 @@ class VideoReader:
     def _damaged(self, count: int, cause: str | None = None) -> InputError:
         promised = f" of {self.length}" if self.length else ""
         promised += f" ({cause})" if cause else ""
-        return InputError(f"{self.path} is truncated or damaged after frame {count}{promised}.")
+        message = f"{self.path} is truncated or damaged after frame {count}{promised}."
+        if count == 0 and is_live(self.path):
+            message += " Or its server does not allow seeking; download the file."
+        return InputError(message)
 
 
 def _end_of(packet: Any) -> float:
