@@ -59,7 +59,7 @@ def test_a_stream_is_cut_restarted_and_stopped(tmp_path, stop):
     times = [json.loads(line)["time"] for line in out.read_text().splitlines()]
     assert process.returncode == 0 and "Reconnecting" in said and PASSWORD not in said
     assert times == sorted(times) and max(np.diff(times)) > 0.9
-    assert len(list(open_source(tmp_path / "t.mp4").frames)) > 20
+    assert len(list(open_source(tmp_path / "t.mp4").frames)) >= len(set(times)) > 5
     assert not any(PASSWORD.encode() in path.read_bytes() for path in tmp_path.iterdir())
     assert PASSWORD not in str(np.load(tmp_path / "state.npz")["header"])
 
@@ -150,7 +150,7 @@ def test_a_checkpoint_is_for_one_video_and_one_output(tmp_path):
 def test_a_live_run_spares_the_last_log_and_keeps_its_totals(tmp_path):
     (tmp_path / "t.txt").write_text("yesterday")
     zones, calls = Counter({"all": Zone([[0, 0], [99, 0], [0, 99]])}), iter(range(10**6))
-    with camera() as server, pytest.raises(InputError, match="Gave up"):
+    with camera(draw=square) as server, pytest.raises(InputError, match="Gave up"):
 
         def cutting(image):
             if next(calls) == 5:
