@@ -8,8 +8,8 @@ import numpy as np
 from accuracy import print_header, print_row
 
 import trackkit
-from trackkit.pipeline.courtyard import boxes_of, ring
 from trackkit.recipes import RECIPES
+from trackkit.simulation.site import boxes_of, ring
 
 CAMERAS = ring(2, 8.0)
 

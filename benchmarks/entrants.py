@@ -16,8 +16,8 @@ import numpy as np
 import trackkit
 from trackkit.evaluation import Scores
 from trackkit.io import Trajectories, read_warps
-from trackkit.pipeline.clips import Clip, pooled
 from trackkit.recipes import RECIPES
+from trackkit.training.clips import Clip, pooled
 
 
 @dataclass

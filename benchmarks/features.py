@@ -14,8 +14,8 @@ import trackkit
 from trackkit.counting import Counter, Line, Zone
 from trackkit.drawing import Annotator
 from trackkit.io import read_tracks
-from trackkit.pipeline.courtyard import boxes_of, camera_at
-from trackkit.pipeline.demo import film_site
+from trackkit.pipeline.demo import render_site
+from trackkit.simulation.site import boxes_of, camera_at
 
 SIZES = (10_000, 100_000, 1_000_000)  # boxes, of 50 people in view
 SHAPES = {"line": Line([[700, 0], [700, 1500]]), "zone": Zone([[0, 0], [700, 0], [0, 700]])}
@@ -34,7 +34,7 @@ def jobs(boxes: int, folder: Path) -> dict:
     camera = camera_at(0, 0, (10, 0))
     counter, annotate, image = Counter(SHAPES), Annotator(), np.zeros((1080, 1920, 3), np.uint8)
     people = boxes_of(camera, np.random.default_rng(0).uniform((7, -2), (16, 2), (boxes, 2)))
-    film_site(folder, cameras=3, people=10, frames=boxes // 300, size=(320, 180))
+    render_site(folder, cameras=3, people=10, frames=boxes // 300, size=(320, 180))
     rig = folder / "rig.toml"
     return {
         "write": lambda: rows.save(out),

@@ -14,8 +14,8 @@ from trackkit.appearance import hsv_signatures
 from trackkit.evaluation import GroundScores, score_paths
 from trackkit.io import read_dataset
 from trackkit.multicam.refining import refine_paths
-from trackkit.pipeline import courtyard
-from trackkit.pipeline.site_run import SiteJob
+from trackkit.pipeline.site_job import SiteJob
+from trackkit.simulation import site as simulated_site
 
 NOISE_LEVELS = [(0.01, 0.05, 0.02), (0.03, 0.2, 0.1), (0.05, 0.3, 0.2), (0.08, 0.4, 0.3)]
 VARIANTS = {
@@ -48,7 +48,7 @@ class Recording:
 def recorded(folder: Path, **detection) -> Recording:
     """A data set with its own detections, or else with a detector's and HSV signatures."""
     dataset, job, steps = read_dataset(folder), SiteJob(folder, **detection), []
-    for step in job:
+    for step in job.steps():
         for name, image in step.images.items():
             if image is not None:
                 found = step.detections[name]
@@ -67,7 +67,7 @@ def real_recordings(data: Path) -> list[Recording]:
 
 def simulated(folder: Path, noise: float, missed: float, false: float) -> Recording:
     """A data set's annotated boxes, spoilt."""
-    dataset, detect = read_dataset(folder), courtyard.SimulatedDetector(noise, missed, false)
+    dataset, detect = read_dataset(folder), simulated_site.SimulatedDetector(noise, missed, false)
     views, truth = dataset.site.views, dataset.truth
     fps, steps = next(iter(views.values())).fps, []
     for frame in np.unique(truth.frames).tolist():
@@ -84,13 +84,13 @@ def milliseconds(
     cameras: dict[str, Camera], people: int, side: float, with_looks: bool
 ) -> tuple[float, int, float]:
     """The mean time of a step at 10 fps, the boxes in a step, and IDF1. All is simulated."""
-    random, detect = np.random.default_rng(0), courtyard.SimulatedDetector(false=0, missed=0)
+    random, detect = np.random.default_rng(0), simulated_site.SimulatedDetector(false=0, missed=0)
     looks, tracker = random.normal(size=(people, 128)), MultiCameraTracker(cameras, fps=10)
     seconds, boxes, results, truth = [], [], [], []
-    for frame, xy in enumerate(islice(courtyard.strolls(people, side, 10), 20, 80)):
+    for frame, xy in enumerate(islice(simulated_site.strolls(people, side, 10), 20, 80)):
         found = {}
         for name, camera in cameras.items():
-            true = courtyard.boxes_of(camera, xy)
+            true = simulated_site.boxes_of(camera, xy)
             seen = np.isfinite(true[:, 0]) & (random.random(people) > 0.1)
             rows, look = detect(true[seen]), looks[seen] + random.normal(0, 0.5, (seen.sum(), 128))
             found[name] = Detections(rows[:, :4], rows[:, 4], None, look) if with_looks else rows
@@ -107,7 +107,7 @@ def grid_of_cameras(per_side: int, spacing: float = 10.0) -> dict[str, Camera]:
     middles = spacing * (np.argwhere(np.ones((per_side, per_side))) + 0.5)
     turns = 2.4 * np.arange(len(middles))
     spots = middles + 8 * np.column_stack([np.cos(turns), np.sin(turns)])
-    return {str(k): courtyard.camera_at(*spots[k], middles[k]) for k in range(len(middles))}
+    return {str(k): simulated_site.camera_at(*spots[k], middles[k]) for k in range(len(middles))}
 
 
 def print_speed() -> None:
@@ -120,7 +120,7 @@ def print_speed() -> None:
         "IDF1",
         "with embeddings",
     )
-    sites = [(courtyard.ring(7, 12), 25, 12)] + [
+    sites = [(simulated_site.ring(7, 12), 25, 12)] + [
         (grid_of_cameras(n), 20 * n * n, 10 * n) for n in (3, 10)
     ]
     for cameras, people, side in sites:

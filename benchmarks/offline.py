@@ -11,9 +11,9 @@ from suites import SUITES, Clip, available
 
 import trackkit
 from trackkit import Trajectories
-from trackkit.pipeline.clips import pooled
 from trackkit.pipeline.offline import tracked_and_spare
 from trackkit.recipes import adaptive
+from trackkit.training.clips import pooled
 
 
 def refined(clip: Clip) -> Trajectories:

@@ -13,9 +13,9 @@ from trackkit import Camera, Recipe, Tracker
 from trackkit.geometry.camera import looking_down
 from trackkit.io import SequenceFolder, read_camera
 from trackkit.parts import Footprints, GroundMapping, Kalman, Mahalanobis, RegionDensity
-from trackkit.pipeline.clips import pooled
 from trackkit.recipes import adaptive, botsort, bytetrack, rlm
 from trackkit.recipes.ground import with_camera, with_image_size
+from trackkit.training.clips import pooled
 
 BLIND = 1000.0  # a foot's noise that leaves its direction without information
 TILT_ERRORS = (-10, -5, -2, 0, 2, 5, 10)

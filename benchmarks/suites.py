@@ -10,9 +10,9 @@ import traffic
 from platformdirs import user_cache_path
 
 from trackkit import InputError, iter_tracks
-from trackkit.files import replacing
+from trackkit.core.files import replacing
 from trackkit.io import SequenceFolder
-from trackkit.pipeline.clips import Clip
+from trackkit.training.clips import Clip
 
 
 @dataclass(frozen=True)

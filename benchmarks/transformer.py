@@ -21,7 +21,7 @@ from trackkit.mvtrack.network import Network
 from trackkit.mvtrack.objective import Objective
 from trackkit.mvtrack.scene import Scene
 from trackkit.mvtrack.validation import validate
-from trackkit.pipeline.feeds import Feeds
+from trackkit.pipeline.synchronizing import SiteFeeds
 
 VARIANTS = {"small": {}, "small, no interaction": {"interaction": "none"}}
 
@@ -41,7 +41,7 @@ def scored(update, dataset, steps) -> list[float]:
 
 def terrace(data: Path, models: Path) -> None:
     dataset, errors = read_dataset(data / "Terrace"), {}
-    feeds, test = Feeds(dataset.site), range(dataset.test_from, 10**6)
+    feeds, test = SiteFeeds(dataset.site), range(dataset.test_from, 10**6)
     steps = [
         (m.number, {k: s.image for k, s in m.shots.items()}, m.time)
         for m in feeds

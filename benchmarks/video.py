@@ -13,7 +13,7 @@ from accuracy import print_header, print_row, seconds
 import trackkit
 from trackkit.counting import Counter, Line
 from trackkit.io import open_source, read_tracks
-from trackkit.pipeline.overlap import prefetched, spread
+from trackkit.pipeline.threads import prefetched, spread
 
 PETS = "PETS09/PETS09-S2L1"
 MODELS = {"yolox": "models/yolox_nano.onnx", "yolov8": "models/yolov8n_int8.onnx"}

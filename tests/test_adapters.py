@@ -19,7 +19,7 @@ from trackkit import InputError, create_detector, interop
 from trackkit.detectors import FasterRcnn, Reid, Yolox, download
 from trackkit.geometry.overlap import iou_matrix
 from trackkit.io import open_source
-from trackkit.pipeline.overlap import spread
+from trackkit.pipeline.threads import spread
 
 
 @pytest.fixture(scope="module")

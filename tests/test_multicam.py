@@ -16,7 +16,7 @@ from trackkit.multicam.agreement import Agreement
 from trackkit.multicam.constraint import CoordinateConstraint
 from trackkit.multicam.fusion import auxiliary_lines, fused_positions
 from trackkit.multicam.refining import refine_paths
-from trackkit.pipeline.courtyard import SimulatedDetector, boxes_of, camera_at, ring, strolls
+from trackkit.simulation.site import SimulatedDetector, boxes_of, camera_at, ring, strolls
 
 RING = ring(4, 8.0)
 A, B, C, D = RING

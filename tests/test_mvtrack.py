@@ -11,8 +11,8 @@ import trackkit
 from trackkit import Camera, InputError
 from trackkit.evaluation import evaluate_ground
 from trackkit.io import open_source, read_dataset
-from trackkit.pipeline.courtyard import ring
-from trackkit.pipeline.demo import film_site
+from trackkit.pipeline.demo import render_site
+from trackkit.simulation.site import ring
 
 SIZE = 192, 112
 TINY = {
@@ -42,7 +42,7 @@ def torch(mvtrack, extra):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    film_site(folder, cameras=3, people=3, frames=240, fps=3, side=5, size=SIZE)
+    render_site(folder, cameras=3, people=3, frames=240, fps=3, side=5, size=SIZE)
     return folder
 
 

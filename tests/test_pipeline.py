@@ -16,7 +16,7 @@ from scenes import box, texture
 import trackkit
 from trackkit.drawing import Annotator, colour_of
 from trackkit.io import VideoWriter, open_source, read_tracks
-from trackkit.pipeline.overlap import prefetched, spread
+from trackkit.pipeline.threads import prefetched, spread
 
 
 def moving_square(count=40):

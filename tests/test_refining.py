@@ -14,8 +14,8 @@ from test_ground import person
 from trackkit import InputError, Trajectories, refine
 from trackkit.io import VideoWriter, open_source, read_tracks
 from trackkit.linking.refining import link_tracklets
-from trackkit.pipeline.clips import pooled
 from trackkit.recipes import adaptive
+from trackkit.training.clips import pooled
 
 
 def walk(track_id, frames, x=lambda f: 3 * f, look=None, label=0):

@@ -10,17 +10,17 @@ import trackkit
 from trackkit import InputError, Paths
 from trackkit.evaluation import evaluate_ground, score_paths
 from trackkit.io import open_source, read_dataset, read_paths
+from trackkit.io.images import write_image
 from trackkit.io.site import read_rig
-from trackkit.io.sources import write_image
-from trackkit.pipeline.courtyard import camera_at
-from trackkit.pipeline.demo import film_site
-from trackkit.pipeline.feeds import Feeds
+from trackkit.pipeline.demo import render_site
+from trackkit.pipeline.synchronizing import SiteFeeds
+from trackkit.simulation.site import camera_at
 
 
 @pytest.fixture(scope="module")
 def filmed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    film_site(folder, cameras=3, people=4, frames=40)
+    render_site(folder, cameras=3, people=4, frames=40)
     return folder
 
 
@@ -102,7 +102,7 @@ def test_rates_offsets_and_file_numbers_set_the_steps(site):
         'source = "frames"\nfps = 5\ntiming = "file_numbers"',
     )
     edit(site, '"camera2.toml"', '"camera2.toml"\noffset = 0.52')
-    moments = list(Feeds(read_rig(site / "rig.toml")))
+    moments = list(SiteFeeds(read_rig(site / "rig.toml")))
     assert [m.number for m in moments if "camera1" in m.shots] == [1, 5, 15]
     assert [m.number for m in moments if "camera2" in m.shots] == list(range(6, 46))
 
@@ -201,5 +201,5 @@ def test_detections_of_numbered_files_count_either_way(site, frames):
         "".join(f"{k},-1,{n},0,9,9,1\n" for n, k in enumerate(frames))
     )
     edit(site, 'source = "camera1.mp4"', 'source = "frames"\nfps = 25\ntiming = "file_numbers"')
-    shots = Feeds(read_rig(site / "rig.toml")).feeds["camera1"].shots()
+    shots = SiteFeeds(read_rig(site / "rig.toml")).feeds["camera1"].shots()
     assert [shot.detections[0, 0] for shot in shots] == [0, 1, 2]

@@ -3,8 +3,8 @@ import pytest
 from suites import crowd
 
 import trackkit
-from trackkit.pipeline.knobs import knobs, turned
 from trackkit.recipes import RECIPES
+from trackkit.training.search_space import knobs, turned
 
 
 def labelled(folder, seed):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats
-from trackkit.errors import InputError, import_extra
-from trackkit.tracks import Tracks
+from trackkit.core.arrays import Floats
+from trackkit.core.errors import InputError, import_extra
+from trackkit.data.tracks import Tracks
 
 
 def to_boxmot(tracks: Tracks) -> Floats:

@@ -26,7 +26,8 @@ from trackkit.association.terms import (
     SizeChange,
     TrackColumn,
 )
-from trackkit.component import Component, Frame, Interlude
+from trackkit.core.component import Component, Frame, Interlude
+from trackkit.core.table import Table, TrackStatus, TrackTable
 from trackkit.engine.lifecycle import Evidence, Lifecycle
 from trackkit.ground.density import RegionDensity
 from trackkit.ground.mapping import GroundMapping
@@ -43,7 +44,6 @@ from trackkit.multicam.fusion import Fusion
 from trackkit.multicam.handover import Handover
 from trackkit.multicam.projection import Projection
 from trackkit.multicam.visibility import Visibility
-from trackkit.table import Table, TrackStatus, TrackTable
 
 __all__ = [
     "AdaptiveKalman",

@@ -28,10 +28,10 @@ from servers import (
 
 import trackkit
 from trackkit import InputError
-from trackkit.errors import without_secrets
+from trackkit.core.errors import without_secrets
 from trackkit.io import live, network, open_source, read_tracks
 from trackkit.io.urls import name_of
-from trackkit.pipeline.courtyard import camera_at
+from trackkit.simulation.site import camera_at
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,15 @@ from math import sqrt
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Records
-from trackkit.component import Frame, Interlude
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.component import Frame, Interlude
+from trackkit.core.jit import Direct, allocating_kernel, inline
+from trackkit.core.table import TrackTable
 from trackkit.geometry.boxes import box_at, centre_of, size_of
 from trackkit.geometry.matrix2 import Vector
-from trackkit.jit import Direct, allocating_kernel, inline
 from trackkit.motion import planar
 from trackkit.motion.kalman import BOX_FILTER
-from trackkit.table import TrackTable
 
 # The camera's three motions: shifts, in the objects' typical size, and a relative zoom.
 # The memory holds each one's variance a second.

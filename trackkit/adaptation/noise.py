@@ -12,11 +12,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Record, Records
-from trackkit.component import Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.component import Frame
+from trackkit.core.jit import Direct, inline, kernel
+from trackkit.core.table import Shapes, TrackTable
 from trackkit.geometry.boxes import box_at
-from trackkit.jit import Direct, inline, kernel
 from trackkit.motion import planar
 from trackkit.motion.forms import XYWH
 from trackkit.motion.kalman import BOX_FILTER, Kalman, Noise
@@ -30,7 +31,6 @@ from trackkit.motion.kalman_kernels import (
     filter_at,
     measure,
 )
-from trackkit.table import Shapes, TrackTable
 
 FIRST_GUESS = Noise(
     measurement=(0.03,) * 4,

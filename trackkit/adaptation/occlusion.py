@@ -5,15 +5,15 @@ from math import inf, nan
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Records
-from trackkit.component import Component, Frame, Interlude
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.component import Component, Frame, Interlude
+from trackkit.core.jit import Direct, allocating_kernel
+from trackkit.core.table import TrackTable
 from trackkit.geometry.boxes import box_at, size_of
 from trackkit.geometry.covering import ASKED, COVERED, OVERLAP, RANK, WIDTH, covering
-from trackkit.jit import Direct, allocating_kernel
 from trackkit.motion import planar
 from trackkit.motion.kalman import BOX_FILTER
-from trackkit.table import TrackTable
 
 SAME_OBJECT = 0.85  # IoU; a box this alike is not in front of a lost one, but has replaced it
 

@@ -5,12 +5,12 @@ from math import log, nan, sqrt
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Record, Records
-from trackkit.component import Component, Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import Direct, allocating_kernel, inline, kernel
+from trackkit.core.table import Shapes, TrackTable
 from trackkit.geometry.covering import ASKED, COVERED, RANK, WIDTH, covering
-from trackkit.jit import Direct, allocating_kernel, inline, kernel
-from trackkit.table import Shapes, TrackTable
 
 # The memory: the largest score and strength seen, the tracked boxes' summed strength and
 # weight, then a histogram of their strengths. A box weighs as much as the seconds it stands for.

@@ -2,13 +2,13 @@
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
 from trackkit.appearance import odds
 from trackkit.appearance.memory import GALLERY, nearest_distance
-from trackkit.arrays import Floats, Records
-from trackkit.component import Component, Frame
-from trackkit.jit import Direct, kernel
-from trackkit.table import Shapes, TrackTable
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import Direct, kernel
+from trackkit.core.table import Shapes, TrackTable
 
 TRUST = "_trust"  # the line of the log odds, in every track's row
 

@@ -5,12 +5,12 @@ from math import inf
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Records
-from trackkit.component import Component, Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import Direct, kernel
+from trackkit.core.table import Shapes, TrackTable
 from trackkit.geometry.boxes import box_at, centre_of, hull, put_box, touches
-from trackkit.jit import Direct, kernel
-from trackkit.table import Shapes, TrackTable
 
 # The memory: the box around every detection so far, then the arrivals, the seconds that objects
 # have been in view, and the last ID counted.

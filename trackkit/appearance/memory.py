@@ -4,12 +4,12 @@ from math import nan, sqrt
 
 from pydantic import Field
 
-from trackkit import columns as c
-from trackkit.arrays import Floats
-from trackkit.component import Component, Frame
-from trackkit.errors import InputError
-from trackkit.jit import inline, kernel
-from trackkit.table import TrackTable
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats
+from trackkit.core.component import Component, Frame
+from trackkit.core.errors import InputError
+from trackkit.core.jit import inline, kernel
+from trackkit.core.table import TrackTable
 
 GALLERY, GALLERY_WRITES = "_gallery", "_gallery_writes"
 

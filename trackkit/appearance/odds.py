@@ -8,8 +8,8 @@ from math import isnan, log
 
 import numpy as np
 
-from trackkit.arrays import Floats
-from trackkit.jit import inline, kernel
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import inline, kernel
 
 CLOSEST = 0.01  # added to a distance before its logarithm is taken
 DRIFT = 0.1  # added to the variance: appearance changes more than neighbouring frames show

@@ -5,13 +5,13 @@ from math import isfinite, nan, sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Image, Ints, as_boxes, check_image
-from trackkit.component import Component, Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Image, Ints, as_boxes, check_image
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import allocating_kernel, helper, inline
+from trackkit.core.table import Table, TrackTable
 from trackkit.geometry import grid
 from trackkit.geometry.boxes import Box, box_at, size_of, touches
-from trackkit.jit import allocating_kernel, helper, inline
-from trackkit.table import Table, TrackTable
 
 STRIPES, HUES, GREYS = 4, 12, 8
 BINS = 2 * HUES + GREYS  # dark hues, bright hues, greys

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf, PositiveFloat
 
-from trackkit.arrays import Floats, Records
 from trackkit.association import program
 from trackkit.association.program import instruction
 from trackkit.association.reach import EVERYWHERE, Reach, widest
-from trackkit.columns import Layout
-from trackkit.component import Component
-from trackkit.errors import InputError
-from trackkit.part import Part
-from trackkit.table import Table
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.columns import Layout
+from trackkit.core.component import Component
+from trackkit.core.errors import InputError
+from trackkit.core.part import Part
+from trackkit.core.table import Table
 
 CostFunction = Callable[[Table, Table], ArrayLike]
 

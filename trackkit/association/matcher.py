@@ -9,20 +9,20 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackkit import columns as c
 from trackkit.appearance.memory import GALLERY
-from trackkit.arrays import Floats, Ints, Records
 from trackkit.association import matching
 from trackkit.association.cost import Context, Function, as_cost
 from trackkit.association.program import TOLERANCE, finished
 from trackkit.association.solver import greedy_sparse
 from trackkit.association.stage import Stage, locate
-from trackkit.columns import Layout
-from trackkit.component import Component, Frame
-from trackkit.errors import InputError
-from trackkit.jit import record, stack_records
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints, Records
+from trackkit.core.columns import Layout
+from trackkit.core.component import Component, Frame
+from trackkit.core.errors import InputError
+from trackkit.core.jit import record, stack_records
+from trackkit.core.table import Table
 from trackkit.motion.kalman import BOX_FILTER, GROUND_FILTER
-from trackkit.table import Table
 
 Solver = Literal["optimal", "greedy"] | Callable[[Floats, float], tuple[ArrayLike, ArrayLike]]
 

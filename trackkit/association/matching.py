@@ -4,14 +4,14 @@ from math import inf
 
 import numpy as np
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Ints, Record, Records
 from trackkit.association.program import evaluate
 from trackkit.association.reach import detection_extent, track_extent
 from trackkit.association.solver import LINK_ROWS, NOBODY, VALUE_ROWS, solve_sparse
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints, Record, Records
+from trackkit.core.jit import Direct, allocating_kernel, helper, inline, kernel
 from trackkit.geometry import grid
 from trackkit.geometry.boxes import put_box
-from trackkit.jit import Direct, allocating_kernel, helper, inline, kernel
 
 MAX_PAIRS = 25_000_000  # within the limit of one stage: 400 MB
 NO_COLUMN = -1

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from trackkit import columns as c
 from trackkit.appearance.memory import nearest_distance
 from trackkit.appearance.odds import log_odds
-from trackkit.arrays import Floats, Record, Records
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.jit import inline
 from trackkit.geometry import gaussian
 from trackkit.geometry.boxes import (
     area_of,
@@ -27,7 +28,6 @@ from trackkit.geometry.boxes import (
 )
 from trackkit.geometry.matrix2 import shift
 from trackkit.ground.footprints import footprint_overlap
-from trackkit.jit import inline
 from trackkit.motion import planar
 from trackkit.motion.course import DIRECTION, bearing
 from trackkit.motion.kalman_kernels import USUAL_SPREAD, filter_at, measure

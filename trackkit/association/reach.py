@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf, sqrt
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Record
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record
+from trackkit.core.jit import inline
 from trackkit.geometry.boxes import Box, box_around, box_at, buffered, centre_of, padded
-from trackkit.jit import inline
 from trackkit.motion import planar
 
 ROUNDING = 1e-6

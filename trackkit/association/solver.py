@@ -10,10 +10,10 @@ from math import inf
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Floats, Ints
 from trackkit.association.program import TOLERANCE
-from trackkit.errors import InputError
-from trackkit.jit import allocating_kernel, inline, kernel
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.errors import InputError
+from trackkit.core.jit import allocating_kernel, inline, kernel
 
 NOBODY = -1
 

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from trackkit.association.cost import AnyCost, Cost, CostFunction
 from trackkit.association.matching import NO_COLUMN
-from trackkit.columns import Layout
-from trackkit.errors import unknown_name
-from trackkit.part import Part
+from trackkit.core.columns import Layout
+from trackkit.core.errors import unknown_name
+from trackkit.core.part import Part
 
 Threshold = float | str  # a number, or the name of a detection column that holds one for each
 

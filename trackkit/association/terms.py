@@ -6,16 +6,16 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
 from trackkit.adaptation.trust import TRUST, AppearanceTrust
 from trackkit.appearance.memory import GALLERY, Appearance
-from trackkit.arrays import Records
 from trackkit.association import program
 from trackkit.association.cost import Context, Cost
 from trackkit.association.program import instruction
 from trackkit.association.reach import EVERYWHERE, Reach
-from trackkit.component import Component
-from trackkit.errors import InputError, unknown_name
+from trackkit.core import columns as c
+from trackkit.core.arrays import Records
+from trackkit.core.component import Component
+from trackkit.core.errors import InputError, unknown_name
 from trackkit.ground.mapping import SIGHT
 from trackkit.motion.course import COURSE, Course
 from trackkit.motion.forms import FORMS

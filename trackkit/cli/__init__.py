@@ -11,7 +11,7 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from trackkit.cli import calibrate, demo, evaluate, multicam, mvtrack, refine, track, tune
-from trackkit.errors import InputError, MissingExtraError, without_secrets
+from trackkit.core.errors import InputError, MissingExtraError, without_secrets
 
 app = typer.Typer(
     no_args_is_help=True,

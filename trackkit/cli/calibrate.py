@@ -8,8 +8,8 @@ from typer import Argument, Option, Typer
 
 from trackkit.cli import options
 from trackkit.cli.printing import announcing_compilation
-from trackkit.defaults import STATURE, TYPICAL_FOV
-from trackkit.errors import InputError
+from trackkit.core.defaults import STATURE, TYPICAL_FOV
+from trackkit.core.errors import InputError
 from trackkit.io.protection import protect
 
 app = Typer(
@@ -34,7 +34,7 @@ def lens(
     board: Annotated[str, Option(metavar="AxB", help="Its inner corners, such as 9x6.")],
 ) -> None:
     """Focal length and distortion, from chessboard images."""
-    from trackkit.pipeline.calibration import fit_lens
+    from trackkit.calibration.fitting import fit_lens
 
     _check(out, source)
     fit = fit_lens(source, _pair("--board", board), progress=True)
@@ -50,8 +50,8 @@ def ground(
     lens: Annotated[Path | None, Option(metavar="FILE", help="To remove distortion.")] = None,
 ) -> None:
     """The ground, from four or more measured points."""
+    from trackkit.calibration.fitting import fit_ground
     from trackkit.io.cameras import read_lens
-    from trackkit.pipeline.calibration import fit_ground
 
     _check(out, pairs, frame, lens)
     fit = fit_ground(pairs, frame, units, read_lens(lens) if lens else None)
@@ -67,11 +67,11 @@ def align(
     frame: Frame = None,
 ) -> None:
     """Two cameras into one frame, from floor points that both see."""
+    from trackkit.calibration import fitting
     from trackkit.io.cameras import read_camera
-    from trackkit.pipeline import calibration
 
     _check(out, reference, camera, shared, frame)
-    fit = calibration.align(read_camera(reference), read_camera(camera), shared, frame)
+    fit = fitting.align(read_camera(reference), read_camera(camera), shared, frame)
     _write(out, fit.result, fit.report, fit.picture)
 
 
@@ -90,7 +90,7 @@ def people(
     size: Size = None,
 ) -> None:
     """Tilt and height, from the people in view."""
-    from trackkit.pipeline.calibration import fit_people
+    from trackkit.calibration.fitting import fit_people
 
     _check(out, source, detections)
     with announcing_compilation():
@@ -177,7 +177,7 @@ def _check(out: Path, *inputs: Any) -> None:
 
 
 def _write(out: Path, calibration: Any, report: str, picture: Any) -> None:
-    from trackkit.io.sources import write_image
+    from trackkit.io.images import write_image
 
     calibration.save(out)
     print(report)

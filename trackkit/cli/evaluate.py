@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from trackkit.cli import options
 from trackkit.cli.printing import print_ground_scores, print_scores
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
 
 
 def command(

@@ -7,7 +7,7 @@ from typer import Option, Typer
 
 from trackkit.cli import options
 from trackkit.cli.printing import announcing_compilation, say, say_site
-from trackkit.defaults import TRAINING_HOLD_OUT, TRAINING_PRESET
+from trackkit.core.defaults import TRAINING_HOLD_OUT, TRAINING_PRESET
 
 app = Typer(
     help="Train and run the multi-view transformer.", no_args_is_help=True, rich_markup_mode=None

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
 
 
 def file(text: str) -> Any:

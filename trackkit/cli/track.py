@@ -8,8 +8,8 @@ from typer import Argument, Option
 from trackkit.cli import options as shared
 from trackkit.cli.options import file
 from trackkit.cli.printing import announcing_compilation, say, say_counts, wrote
-from trackkit.defaults import PATIENCE
-from trackkit.errors import InputError
+from trackkit.core.defaults import RECONNECT_TIMEOUT
+from trackkit.core.errors import InputError
 
 
 def command(
@@ -60,7 +60,7 @@ def command(
     overwrite: shared.Overwrite = False,
     patience: Annotated[
         float, Option(min=0, metavar="SECONDS", help="To keep trying a stream that broke off.")
-    ] = PATIENCE,
+    ] = RECONNECT_TIMEOUT,
     workers: Annotated[
         int | None, Option(min=1, help="Processes for many videos; by default one a core.")
     ] = None,
@@ -113,8 +113,8 @@ def command(
 
 
 def _one(source: str | None, options: dict[str, Any]) -> None:
-    from trackkit.io.live import is_live
     from trackkit.io.sources import open_source
+    from trackkit.io.urls import is_live
     from trackkit.pipeline.tracking import track
 
     outputs = ("out", "render", "save_detections", "counts", "events")

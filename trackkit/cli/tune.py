@@ -6,14 +6,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from trackkit.cli.printing import announcing_compilation
-from trackkit.defaults import TUNING_HOLD_OUT, TUNING_TRIALS
-from trackkit.errors import InputError
-from trackkit.files import replacing
+from trackkit.core.defaults import TUNING_HOLD_OUT, TUNING_TRIALS
+from trackkit.core.errors import InputError
+from trackkit.core.files import replacing
 
 
 def command(
     sequences: Annotated[
-        list[Path], Argument(help="Sequence folders with gt/gt.txt, or folders of them.")
+        list[Path], Argument(help="Sequence folders with gt/gt.txt, or folders of them; or a rig.")
     ],
     out: Annotated[Path, Option(metavar="FILE", help="The tuned recipe, a .toml.")],
     tracker: Annotated[
@@ -22,6 +22,7 @@ def command(
     detections: Annotated[
         str, Option(metavar="NAME", help="The file in each sequence's det/ folder.")
     ] = "det.txt",
+    truth: Annotated[Path | None, Option(metavar="FILE", help="A rig's ground tracks.")] = None,
     trials: Annotated[int, Option(help="How many settings to try.")] = TUNING_TRIALS,
     hold_out: Annotated[float, Option(help="The share kept out of the search.")] = TUNING_HOLD_OUT,
     benchmark: Annotated[
@@ -30,7 +31,7 @@ def command(
     seed: Annotated[int, Option(min=0, help="Fixes the split and the search.")] = 0,
 ) -> None:
     """Tune a recipe on labelled sequences, and score it on some that it did not see."""
-    from trackkit.pipeline.tuning import tune
+    from trackkit.training.tuning import tune
 
     if out.suffix.lower() != ".toml":
         raise InputError(f"A recipe is TOML: {out} must end in .toml.")
@@ -39,6 +40,7 @@ def command(
             sequences,
             tracker=tracker,
             detections=detections,
+            truth=truth,
             trials=trials,
             hold_out=hold_out,
             benchmark=benchmark,

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from trackkit.arrays import Floats
+from trackkit.core.arrays import Floats
+from trackkit.core.defaults import DEFAULT_FPS
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.files import PathLike
 from trackkit.counting import sides
 from trackkit.counting.shapes import Line, Shape, Zone, read_shapes
-from trackkit.defaults import DEFAULT_FPS
-from trackkit.errors import InputError, unknown_name
-from trackkit.files import PathLike
+from trackkit.data.tracks import People
 from trackkit.geometry.overlap import feet_of
-from trackkit.tracks import People
 
 BOX_MARGIN, GROUND_MARGIN = 0.25, 0.2  # box widths, and metres; a sway is less than this
 LATEST_ENTRY = 10.0  # seconds by which an entry may be confirmed late, and still raise the peak

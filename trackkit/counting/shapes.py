@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from trackkit.errors import InputError
-from trackkit.files import PathLike
-from trackkit.part import Part, stored_toml, without_version
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.core.part import Part, stored_toml, without_version
 
 ZONES_VERSION = 1
 MAX_POINTS = 10_000

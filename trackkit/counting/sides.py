@@ -2,8 +2,8 @@
 
 from math import inf, isnan, sqrt
 
-from trackkit.arrays import Floats
-from trackkit.jit import helper, inline, kernel
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import helper, inline, kernel
 
 # A track's state at one shape. Sides are OUT and IN; 0 is not yet known.
 OUT, IN = -1.0, 1.0

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.files import PathLike
 from trackkit.detectors.adapter import Adapter, Classes, Detector, FunctionDetector, class_ids_of
 from trackkit.detectors.background import MotionDetector
 from trackkit.detectors.download import default_weights
@@ -11,8 +13,6 @@ from trackkit.detectors.reid import Reid
 from trackkit.detectors.torch_models import FasterRcnn, HuggingFace, Ultralytics
 from trackkit.detectors.yolov8 import Yolov8
 from trackkit.detectors.yolox import Yolox
-from trackkit.errors import InputError, unknown_name
-from trackkit.files import PathLike
 
 __all__ = [
     "Adapter",

@@ -8,9 +8,9 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from trackkit.arrays import Image, check_image
-from trackkit.detections import Detections, as_detections
-from trackkit.errors import InputError, unknown_name
+from trackkit.core.arrays import Image, check_image
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.data.detections import Detections, as_detections
 
 Detector = Callable[[Image], Any]
 Classes = Iterable[str | int] | str | None

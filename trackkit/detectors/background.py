@@ -8,8 +8,8 @@ from typing import Self
 import cv2
 import numpy as np
 
-from trackkit.arrays import Image
-from trackkit.detections import Detections
+from trackkit.core.arrays import Image
+from trackkit.data.detections import Detections
 from trackkit.detectors.adapter import Adapter
 
 WORKING_SIZE = 800  # larger images are shrunk to this many pixels

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from trackkit.errors import InputError, MissingExtraError, import_extra
+from trackkit.core.errors import InputError, MissingExtraError, import_extra
 
 # YOLOX-S, trained on COCO. Megvii publishes it under the Apache 2.0 licence.
 PUBLISHER = "https://github.com/Megvii-BaseDetection/YOLOX/releases/download/0.1.1rc0"

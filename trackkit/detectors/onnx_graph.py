@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trackkit.files import PathLike
+from trackkit.core.files import PathLike
 
 # Field numbers in onnx.proto.
 MODEL_GRAPH, GRAPH_NODE, GRAPH_INITIALIZER, ATTRIBUTE_TENSOR = 7, 1, 5, 5

@@ -10,13 +10,13 @@ from typing import Any, Self
 import cv2
 import numpy as np
 
-from trackkit.arrays import Floats, Image
-from trackkit.cores import usable_cores
-from trackkit.detections import Detections
+from trackkit.core.arrays import Floats, Image
+from trackkit.core.cores import usable_cores
+from trackkit.core.errors import InputError, import_extra
+from trackkit.core.files import PathLike
+from trackkit.data.detections import Detections
 from trackkit.detectors.adapter import Adapter
 from trackkit.detectors.onnx_session import CPU, open_session
-from trackkit.errors import InputError, import_extra
-from trackkit.files import PathLike
 
 PADDING_GREY = 114
 MAX_CALLS = 8  # at once; each holds a copy of the activations

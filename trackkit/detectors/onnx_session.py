@@ -10,8 +10,8 @@ from contextlib import contextmanager, redirect_stdout
 from tempfile import TemporaryFile
 from typing import Any
 
-from trackkit.errors import InputError, import_extra, unknown_name
-from trackkit.files import PathLike
+from trackkit.core.errors import InputError, import_extra, unknown_name
+from trackkit.core.files import PathLike
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 MAX_CAUSE = 700  # characters of ONNX Runtime's log in a message

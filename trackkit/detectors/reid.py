@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Floats, Image, as_boxes, as_floats, check_image
+from trackkit.core.arrays import Floats, Image, as_boxes, as_floats, check_image
+from trackkit.core.errors import InputError, import_extra
+from trackkit.core.files import PathLike
 from trackkit.detectors.onnx_graph import input_scaling
 from trackkit.detectors.onnx_model import OnnxModel
 from trackkit.detectors.reid_probe import probe_crops, tells_apart
 from trackkit.detectors.torch_models import torch_device
-from trackkit.errors import InputError, import_extra
-from trackkit.files import PathLike
 
 Embedder = Callable[[Image, Floats], ArrayLike]
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackkit.arrays import Floats, Image
+from trackkit.core.arrays import Floats, Image
 
 MIN_SPREAD = 1e-3  # the mean cosine distance between different people
 MIN_CONTRAST = 2.0  # and its ratio to the distance between two copies of one crop

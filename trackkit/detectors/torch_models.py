@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Image
-from trackkit.detections import Detections, as_detections
+from trackkit.core.arrays import Image
+from trackkit.core.errors import InputError, import_extra
+from trackkit.core.files import PathLike
+from trackkit.data.detections import Detections, as_detections
 from trackkit.detectors.adapter import MIN_SCORE, Adapter
-from trackkit.errors import InputError, import_extra
-from trackkit.files import PathLike
 
 MAX_BOXES = 1000  # an image; the libraries' own caps of 100 and 300 lose people in a crowd
 _LOADING = threading.Lock()

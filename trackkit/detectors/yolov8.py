@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Image
-from trackkit.detections import Detections
+from trackkit.core.arrays import Image
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.detections import Detections
 from trackkit.detectors.adapter import MIN_SCORE
 from trackkit.detectors.coco import COCO_CLASSES
 from trackkit.detectors.onnx_model import OnnxAdapter, OnnxModel, suppress_overlaps
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 
 YOLOV5_ANCHORS = 3  # a cell
 YOLOV5_STRIDES = ((8, 16, 32), (8, 16, 32, 64))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Image
-from trackkit.detections import Detections
+from trackkit.core.arrays import Image
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.detections import Detections
 from trackkit.detectors.adapter import MIN_SCORE
 from trackkit.detectors.coco import COCO_CLASSES
 from trackkit.detectors.onnx_model import PADDING_GREY, OnnxAdapter, OnnxModel, suppress_overlaps
 from trackkit.detectors.reid import IMAGENET_MEAN, IMAGENET_STD
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 
 STRIDES = (8, 16, 32)
 

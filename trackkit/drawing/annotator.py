@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from trackkit.arrays import Floats, Image
-from trackkit.tracks import Tracks
+from trackkit.core.arrays import Floats, Image
+from trackkit.data.tracks import Tracks
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # steps of it keep neighbouring IDs far apart in hue
 FONT = cv2.FONT_HERSHEY_SIMPLEX

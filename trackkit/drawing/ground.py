@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import scipy  # loads `spatial` on first use, which a run without a plan never pays for
 
-from trackkit.arrays import Floats, Image
+from trackkit.core.arrays import Floats, Image
 from trackkit.drawing.annotator import FAR, FONT, colour_of, draw_label
 from trackkit.geometry.camera import Camera
 

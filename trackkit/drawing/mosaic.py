@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from trackkit.arrays import Floats, Image
+from trackkit.core.arrays import Floats, Image
 from trackkit.drawing.annotator import draw_box, draw_label
 from trackkit.drawing.ground import GRID, TopDownView
 from trackkit.geometry.camera import Camera

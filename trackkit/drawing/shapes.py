@@ -6,7 +6,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from trackkit.arrays import Floats, Image
+from trackkit.core.arrays import Floats, Image
 from trackkit.counting import Counter, Line
 from trackkit.drawing.annotator import FAR, draw_label
 from trackkit.drawing.ground import draw_path

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from trackkit.arrays import read_archive
-from trackkit.columns import FREE
+from trackkit.core.arrays import read_archive
+from trackkit.core.columns import FREE
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike, replacing
+from trackkit.core.table import TrackTable
 from trackkit.engine.clock import Clock
-from trackkit.errors import InputError
-from trackkit.files import PathLike, replacing
 from trackkit.motion import velocity
-from trackkit.table import TrackTable
 
 CHECKPOINT_VERSION = 2
 _COLUMN, _MEMORY, _DATA = "column/", "memory/", "data/"

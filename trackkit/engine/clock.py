@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import isfinite
 from numbers import Real
 
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
 
 MAX_STEP = 1e6  # seconds; a longer pause counts as this long, which keeps variances finite
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, as_floats
-from trackkit.columns import Layout
-from trackkit.detections import ARRAY_COLUMNS, MAX_CLASS_ID, Detections, as_detections
-from trackkit.errors import InputError
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, as_floats
+from trackkit.core.columns import Layout
+from trackkit.core.errors import InputError
+from trackkit.core.jit import Direct, inline, kernel
+from trackkit.core.table import Table, TrackTable, width_of
+from trackkit.core.user_data import blanks, joined
+from trackkit.data.detections import ARRAY_COLUMNS, MAX_CLASS_ID, Detections, as_detections
 from trackkit.geometry.boxes import box_at, size_of
-from trackkit.jit import Direct, inline, kernel
-from trackkit.table import Table, TrackTable, width_of
-from trackkit.user_data import blanks, joined
 
 MAX_DETECTIONS = 1_000_000
 MAX_COORDINATE = 1e9

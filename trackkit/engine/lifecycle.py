@@ -6,14 +6,14 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Record, Records
 from trackkit.association.matching import NO_COLUMN, passes
 from trackkit.association.stage import Threshold
-from trackkit.component import Frame
-from trackkit.jit import Direct, inline, kernel, record
-from trackkit.part import Part
-from trackkit.table import TrackTable
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.component import Frame
+from trackkit.core.jit import Direct, inline, kernel, record
+from trackkit.core.part import Part
+from trackkit.core.table import TrackTable
 
 CLOCK_SLACK = 1e-4  # seconds; timestamps are often rounded
 LEAST_EVIDENCE = -0.5

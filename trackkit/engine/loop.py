@@ -8,21 +8,21 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Floats
 from trackkit.association.matcher import matchers
 from trackkit.association.stage import Stage, locate
-from trackkit.columns import DETECTION_COLUMNS, TRACK_COLUMNS, Layout
-from trackkit.component import Component, Frame
+from trackkit.core.arrays import Floats
+from trackkit.core.columns import DETECTION_COLUMNS, TRACK_COLUMNS, Layout
+from trackkit.core.component import Component, Frame
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.core.table import TrackTable, extended
+from trackkit.data.tracks import Tracks
 from trackkit.engine import checkpoint
 from trackkit.engine.clock import Clock, checked_fps
 from trackkit.engine.intake import align_user_data, carry_user_data, read_warp
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.report import Reporter, abandon_frame, warp_seen_boxes
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 from trackkit.motion.kalman import GROUND_FILTER
-from trackkit.table import TrackTable, extended
-from trackkit.tracks import Tracks
 
 Step = Callable[[TrackTable, Frame], Floats | None]
 

@@ -9,11 +9,11 @@ from pydantic import AfterValidator, Field, InstanceOf
 from trackkit.association.cost import as_cost
 from trackkit.association.matcher import Solver
 from trackkit.association.stage import Stage
-from trackkit.component import Component, Interlude
+from trackkit.core.component import Component, Interlude
+from trackkit.core.files import PathLike
+from trackkit.core.part import Part, describe, rebuild, stored_toml, without_version, write_toml
 from trackkit.engine.lifecycle import Lifecycle
-from trackkit.files import PathLike
 from trackkit.motion.model import MotionModel
-from trackkit.part import Part, describe, rebuild, stored_toml, without_version, write_toml
 
 RECIPE_VERSION = 1
 _AS_TUPLE = AfterValidator(tuple)

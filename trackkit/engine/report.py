@@ -4,14 +4,14 @@ from math import prod
 
 import numpy as np
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Ints
-from trackkit.columns import Layout
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.columns import Layout
+from trackkit.core.jit import Direct, inline, kernel
+from trackkit.core.table import Table, TrackTable, extended, width_of
+from trackkit.core.user_data import rows_of
+from trackkit.data.tracks import DataById, Tracks
 from trackkit.geometry.boxes import box_at, put_box, warped_box
-from trackkit.jit import Direct, inline, kernel
-from trackkit.table import Table, TrackTable, extended, width_of
-from trackkit.tracks import DataById, Tracks
-from trackkit.user_data import rows_of
 
 _CORE_WIDTH = width_of(c.RESULT_COLUMNS)
 

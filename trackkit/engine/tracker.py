@@ -5,23 +5,23 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Image
 from trackkit.association.matcher import Solver
 from trackkit.association.stage import Stage
-from trackkit.component import Component, Frame, Interlude
-from trackkit.defaults import DEFAULT_FPS
-from trackkit.detections import Detections
+from trackkit.core.arrays import Image
+from trackkit.core.component import Component, Frame, Interlude
+from trackkit.core.defaults import DEFAULT_FPS
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.detections import Detections
+from trackkit.data.tracks import Tracks
 from trackkit.engine import checkpoint
 from trackkit.engine.intake import Intake
 from trackkit.engine.lifecycle import Lifecycle
 from trackkit.engine.loop import Loop
 from trackkit.engine.recipe import Recipe
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.ground.mapping import GroundMapping
 from trackkit.motion.model import MotionModel
-from trackkit.tracks import Tracks
 
 
 class Tracker(Loop):

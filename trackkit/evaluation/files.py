@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.core.progress import with_progress
 from trackkit.evaluation.metrics import Scores, score_sequence
 from trackkit.evaluation.rules import Rules, rules_for
-from trackkit.files import PathLike
 from trackkit.io.motchallenge import read_tracks
 from trackkit.io.sequence import SequenceFolder
-from trackkit.progress import with_progress
 
 
 @dataclass(frozen=True)

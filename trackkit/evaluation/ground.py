@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats
 from trackkit.association.solver import optimal
-from trackkit.errors import InputError
+from trackkit.core.arrays import Floats
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.trajectories import Paths
 from trackkit.evaluation.metrics import MIN_IOU, Scores, score_similarities
-from trackkit.files import PathLike
 from trackkit.io.layouts import layout_of, read_dataset
 from trackkit.io.paths import has_ground_header, read_paths
-from trackkit.trajectories import Paths
 
 _KEPT = (
     "MOTA",

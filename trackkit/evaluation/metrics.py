@@ -7,11 +7,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from trackeval.metrics import CLEAR, HOTA
 
-from trackkit.arrays import Floats, Ints
-from trackkit.errors import InputError
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.errors import InputError
+from trackkit.data.trajectories import Trajectories
 from trackkit.evaluation.rules import Rules
 from trackkit.geometry.overlap import iou_matrix
-from trackkit.trajectories import Trajectories
 
 MIN_IOU = 0.5
 MAX_ID_PAIRS = 40_000_000  # TrackEval's HOTA holds 200 bytes for each

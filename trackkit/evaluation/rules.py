@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.errors import InputError, unknown_name
-from trackkit.trajectories import Trajectories
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.data.trajectories import Trajectories
 
 PEDESTRIAN = 1
 

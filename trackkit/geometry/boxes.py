@@ -2,9 +2,9 @@
 
 from math import sqrt
 
-from trackkit.arrays import Floats
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import inline
 from trackkit.geometry.matrix2 import Vector
-from trackkit.jit import inline
 
 Box = tuple[float, float, float, float]
 # A detector ends a truncated box this near the image's edge: pixels, plus a share of its size.

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from trackkit.arrays import Floats, Records, as_floats
-from trackkit.errors import InputError, unknown_name
+from trackkit.core.arrays import Floats, Records, as_floats
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.jit import record
 from trackkit.geometry import mapping
 from trackkit.geometry.fitting import fit_homography, kabsch
 from trackkit.geometry.lens import Calibration, ImageSize, Lens, Rows
-from trackkit.jit import record
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
 MIN_HEIGHT, MAX_HEIGHT = 0.05, 1000.0  # metres; outside these, the units are wrong

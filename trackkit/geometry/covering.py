@@ -4,10 +4,10 @@ from math import isnan
 
 import numpy as np
 
-from trackkit.arrays import Floats, Ints
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.jit import allocating_helper, helper
 from trackkit.geometry import grid
 from trackkit.geometry.boxes import area_of, box_at, intersection, iou
-from trackkit.jit import allocating_helper, helper
 
 # Columns of the array that `covering` fills.
 RANK, ASKED, COVERED, OVERLAP, WIDTH = range(5)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from trackkit.arrays import Floats
-from trackkit.errors import InputError
+from trackkit.core.arrays import Floats
+from trackkit.core.errors import InputError
 
 MIN_THICKNESS = 0.01  # of a point set, as a fraction of its length; thinner is a line
 

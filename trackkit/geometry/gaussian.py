@@ -2,10 +2,10 @@
 
 from math import log, sqrt
 
-from trackkit.arrays import Floats
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import inline
 from trackkit.geometry.boxes import Box
 from trackkit.geometry.matrix2 import Matrix, Vector, add, apply, inverse, shift
-from trackkit.jit import inline
 
 # A mean and its covariance P; or, in information form, P^-1 mean and P^-1.
 Gaussian = tuple[Vector, Matrix]

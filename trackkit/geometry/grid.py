@@ -4,9 +4,9 @@ from math import inf, isnan, sqrt
 
 import numpy as np
 
-from trackkit.arrays import Floats, Ints
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.jit import inline
 from trackkit.geometry.boxes import Box, box_at, hull, put_box, size_of, touches
-from trackkit.jit import inline
 
 BOXES_PER_CELL, QUERIES_PER_CELL = 3, 2
 

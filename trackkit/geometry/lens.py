@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
-from trackkit.arrays import Floats
-from trackkit.errors import InputError
-from trackkit.files import PathLike
-from trackkit.part import Part, describe, rebuild, stored_toml, without_version, write_toml
+from trackkit.core.arrays import Floats
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.core.part import Part, describe, rebuild, stored_toml, without_version, write_toml
 
 CALIBRATION_VERSION = 1
 

@@ -2,9 +2,9 @@
 
 from math import nan
 
-from trackkit.arrays import Floats, Record, Records
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.jit import helper, inline, kernel
 from trackkit.geometry.matrix2 import Matrix, Vector, apply, inverse, shift
-from trackkit.jit import helper, inline, kernel
 
 NO_DISTORTION, OPENCV, TSAI = 0, 1, 2
 NOWHERE = nan, nan

@@ -1,6 +1,6 @@
 """2 x 2 algebra on tuples, which kernels keep in registers."""
 
-from trackkit.jit import inline
+from trackkit.core.jit import inline
 
 Vector = tuple[float, float]
 Matrix = tuple[float, float, float, float]  # row by row

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import kernel
 from trackkit.geometry.boxes import box_at, is_truncated
-from trackkit.jit import kernel
 
 
 def iou_matrix(a: Floats, b: Floats) -> Floats:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trackkit.arrays import Floats, as_boxes
-from trackkit.defaults import STATURE, TYPICAL_FOV
-from trackkit.errors import InputError
+from trackkit.core.arrays import Floats, as_boxes
+from trackkit.core.defaults import STATURE, TYPICAL_FOV
+from trackkit.core.errors import InputError
 from trackkit.geometry.camera import Camera, looking_down
 from trackkit.geometry.lens import Lens
 

@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Records
-from trackkit.component import Component, Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import Direct, inline, kernel, record
+from trackkit.core.table import Shapes, TrackTable
 from trackkit.geometry.boxes import Box, box_at
 from trackkit.geometry.lens import ImageSize
-from trackkit.jit import Direct, inline, kernel, record
-from trackkit.table import Shapes, TrackTable
 
 SIDE = 3  # regions across and down
 LOWER_WEIGHT = 2.0  # of a box's lower half, against 1 for its upper

@@ -2,10 +2,10 @@
 
 from math import isnan, nan, sqrt
 
-from trackkit import columns as c
-from trackkit.arrays import Floats
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import inline
 from trackkit.geometry.boxes import Box, box_around, box_at, iou, size_of
-from trackkit.jit import inline
 from trackkit.motion import planar
 
 

@@ -6,21 +6,21 @@ from math import nan, sqrt
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Records
-from trackkit.component import Component, Frame
-from trackkit.defaults import STATURE, TYPICAL_FOV
-from trackkit.errors import InputError
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.defaults import STATURE, TYPICAL_FOV
+from trackkit.core.errors import InputError
+from trackkit.core.jit import Direct, kernel
+from trackkit.core.table import Shapes, TrackTable
 from trackkit.geometry.boxes import box_at, is_truncated, size_of, warped_point
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import ImageSize
 from trackkit.geometry.mapping import carried, ground_of, jacobian, pixel_of
 from trackkit.geometry.self_calibration import MIN_BOXES, self_calibrate
-from trackkit.jit import Direct, kernel
 from trackkit.motion import planar
 from trackkit.motion.kalman import GROUND_FILTER
 from trackkit.motion.velocity import IS_TRUNCATED, LAST_XY, VELOCITY_FIT
-from trackkit.table import Shapes, TrackTable
 
 SIGHT = "_sight"  # a detection's unit line of sight along the ground
 EDGE = 0.003  # of the image's height: a box that ends this near its bottom has lost its feet

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
-from trackkit.arrays import Image
+from trackkit.core.arrays import Image
 
 CAPACITY = 32  # frames
 CATCH_UP_SPEED = 1.1  # times real time, at which a burst's frames fall due

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
-from trackkit.arrays import Floats
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.arrays import Floats
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import Lens
 from trackkit.io.numbers import read_numbers

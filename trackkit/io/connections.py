@@ -10,8 +10,8 @@ from typing import Any
 import av
 import cv2
 
-from trackkit.arrays import Image
-from trackkit.errors import InputError
+from trackkit.core.arrays import Image
+from trackkit.core.errors import InputError
 from trackkit.io.depth import ContrastStretch
 from trackkit.io.network import HTTP_SCHEMES, LIVE_OPTIONS, describe, open_url
 from trackkit.io.timing import Packet

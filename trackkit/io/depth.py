@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from trackkit.arrays import Image
+from trackkit.core.arrays import Image
 
 SAMPLE_FRAMES = 8  # spread over a recording, to find its range
 CLIPPED_PERCENT = 0.1  # of the pixels at each end, so that dead pixels do not set the range

@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from trackkit.arrays import Image
-from trackkit.errors import InputError
-from trackkit.files import PathLike, replacing
+from trackkit.core.arrays import Image
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike, replacing
 from trackkit.io.depth import SAMPLE_FRAMES, ContrastStretch
 from trackkit.io.suffixes import IMAGE_SUFFIXES
 

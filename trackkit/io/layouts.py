@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats
-from trackkit.errors import InputError, unknown_name
-from trackkit.files import PathLike
+from trackkit.core.arrays import Floats
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.files import PathLike
+from trackkit.data.trajectories import Paths
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
 from trackkit.io.paths import read_paths
 from trackkit.io.site import Site, View
-from trackkit.trajectories import Paths
 
 _WILDTRACK_VIEWS = ("CVLab1", "CVLab2", "CVLab3", "CVLab4", "IDIAP1", "IDIAP2", "IDIAP3")
 _SIDES = ("xmin", "ymin", "xmax", "ymax")

@@ -12,16 +12,14 @@ from typing import Any
 
 import av
 
-from trackkit.arrays import Image
-from trackkit.defaults import PATIENCE
-from trackkit.errors import InputError
+from trackkit.core.arrays import Image
+from trackkit.core.defaults import RECONNECT_TIMEOUT
+from trackkit.core.errors import InputError
 from trackkit.io import timing
-from trackkit.io.buffer import Arrival as Arrival
-from trackkit.io.buffer import FrameBuffer
+from trackkit.io.buffer import Arrival, FrameBuffer
 from trackkit.io.connections import REMEMBERED_PACKETS, CameraConnection, Connection, UrlConnection
 from trackkit.io.depth import ContrastStretch
-from trackkit.io.urls import is_live as is_live
-from trackkit.io.urls import name_of as name_of
+from trackkit.io.urls import name_of
 
 RETRY_INTERVAL = 0.5  # seconds between attempts to reconnect
 KEYFRAME_TIMEOUT = 30.0  # seconds of packets without a frame that count as a break
@@ -37,11 +35,11 @@ class LiveStream:
 
     Args:
         source: a URL, or a camera's index. It is opened at once, so that a wrong one fails now.
-        patience: seconds to go on trying after a break.
+        reconnect_timeout: seconds to go on trying after a break.
     """
 
-    def __init__(self, source: str, patience: float = PATIENCE) -> None:
-        self._reader = reader = _Reader(source, patience)
+    def __init__(self, source: str, reconnect_timeout: float = RECONNECT_TIMEOUT) -> None:
+        self._reader = reader = _Reader(source, reconnect_timeout)
         self._close = weakref.finalize(self, reader.close)  # also if it is never iterated
         reader.start()
         reader.opened.wait()

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats, read_archive
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.arrays import Floats, read_archive
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.trajectories import Trajectories
 from trackkit.io.numbers import NumberFile, read_numbers
 from trackkit.io.writers import CLASS_LINE
-from trackkit.trajectories import Trajectories
 
 MAX_FRAME = 10_000_000  # 92 hours at 30 fps
 MAX_ID = 2**53

@@ -6,7 +6,7 @@ from typing import Any
 
 import av
 
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
 from trackkit.io import tls
 from trackkit.io.hls import HlsFetcher
 from trackkit.io.urls import name_of, scheme_of

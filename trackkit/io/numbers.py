@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.arrays import Floats
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
 
 MAX_HEADING_LINES = 20
 MAX_PLAIN_COLUMNS = 10

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.trajectories import Paths
 from trackkit.io.motchallenge import MAX_FRAME, check_ids, is_whole, times_of
 from trackkit.io.numbers import read_numbers
-from trackkit.trajectories import Paths
 
 _EXPECTED = "frame, id, x and y in metres"
 

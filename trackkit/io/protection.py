@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
 from trackkit.io.suffixes import VIDEO_SUFFIXES
 
 # In the comment of the videos that commands write.

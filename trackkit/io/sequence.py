@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
 from trackkit.io.motchallenge import MAX_FRAME
 from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 

@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.core.part import Part, stored_toml, without_version
 from trackkit.geometry.area import Area
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import ImageSize, Rows
 from trackkit.io.cameras import read_camera
-from trackkit.io.live import is_live
-from trackkit.part import Part, stored_toml, without_version
+from trackkit.io.urls import is_live
 
 RIG_VERSION = 1
 Timing = Literal["timestamps", "count", "file_numbers"]

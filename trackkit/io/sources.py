@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from trackkit.arrays import Image
-from trackkit.defaults import PATIENCE
-from trackkit.errors import InputError
-from trackkit.files import PathLike
-from trackkit.io.images import ImageFolder as ImageFolder
-from trackkit.io.images import read_image as read_image
-from trackkit.io.images import write_image as write_image
+from trackkit.core.arrays import Image
+from trackkit.core.defaults import RECONNECT_TIMEOUT
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.io.images import ImageFolder, read_image
 from trackkit.io.live import LiveStream
 from trackkit.io.network import open_url
 from trackkit.io.sequence import SequenceFolder
@@ -55,7 +53,7 @@ class Source:
             yield time, image
 
 
-def open_source(path: PathLike | int, patience: float = PATIENCE) -> Source:
+def open_source(path: PathLike | int, patience: float = RECONNECT_TIMEOUT) -> Source:
     """Open a video, an image folder, a sequence folder, a URL or a camera's index.
 
     `patience` is how many seconds a live source is tried for after a break.

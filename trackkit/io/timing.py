@@ -10,7 +10,7 @@ from itertools import islice
 from math import inf
 from typing import Any, NamedTuple
 
-from trackkit.defaults import DEFAULT_FPS
+from trackkit.core.defaults import DEFAULT_FPS
 
 MAX_LAG = 2.0  # seconds by which timestamps may disagree with the wall clock
 MAX_REORDERING = 0.5  # seconds by which timestamps may step back

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import certifi
 
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
 
 PORTS = {"https": 443, "rtsps": 322, "rtmps": 443}
 

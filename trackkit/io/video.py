@@ -13,9 +13,9 @@ import numpy as np
 from av.format import Flags
 from numpy.typing import NDArray
 
-from trackkit.arrays import Image
-from trackkit.errors import InputError
-from trackkit.files import PathLike, writing
+from trackkit.core.arrays import Image
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike, writing
 from trackkit.io.depth import SAMPLE_FRAMES, ContrastStretch
 from trackkit.io.suffixes import H264_SUFFIXES
 from trackkit.io.urls import is_live

@@ -11,11 +11,11 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from trackkit.detections import Detections
-from trackkit.errors import InputError, unknown_name
-from trackkit.files import PathLike, writing
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.files import PathLike, writing
+from trackkit.data.detections import Detections
+from trackkit.data.tracks import Tracks
 from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from trackkit.tracks import Tracks
 
 STANDARD_OUTPUT = "-"
 FORMATS = ("txt", "csv", "jsonl")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats
+from trackkit.core.arrays import Floats
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.overlap import feet_of
 from trackkit.linking.tracklets import Tracklets, states_of

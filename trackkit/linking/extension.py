@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from trackkit.arrays import Floats, Ints
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.jit import inline, kernel
+from trackkit.data.trajectories import Trajectories
 from trackkit.geometry.boxes import box_at, iou
-from trackkit.jit import inline, kernel
 from trackkit.linking.tracklets import Tracklets
-from trackkit.trajectories import Trajectories
 
 
 def extended(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
-from trackkit.arrays import Floats, Ints
+from trackkit.core.arrays import Floats, Ints
 from trackkit.geometry.camera import Camera
 from trackkit.linking import links
 from trackkit.linking.camera import on_ground, steadied

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from trackkit.appearance import odds
-from trackkit.arrays import Floats, Ints
 from trackkit.association.solver import optimal_sparse
+from trackkit.core.arrays import Floats, Ints
 from trackkit.linking.tracklets import Tracklets, local_lines, units_of
 
 VELOCITY_SECONDS, EMBEDDING_SECONDS = 0.4, 2.0

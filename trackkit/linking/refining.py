@@ -6,11 +6,12 @@ from typing import NamedTuple, cast, overload
 
 import numpy as np
 
-from trackkit.arrays import Floats
-from trackkit.defaults import DEFAULT_FPS
+from trackkit.core.arrays import Floats
+from trackkit.core.defaults import DEFAULT_FPS
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike, logger
+from trackkit.data.trajectories import Paths, Rows, Trajectories
 from trackkit.engine.clock import checked_fps
-from trackkit.errors import InputError
-from trackkit.files import PathLike, logger
 from trackkit.geometry.camera import Camera
 from trackkit.io.motchallenge import read_tracks
 from trackkit.linking.camera import camera_drift
@@ -20,7 +21,6 @@ from trackkit.linking.linker import Linker
 from trackkit.linking.smoothing import smoothed
 from trackkit.linking.timeline import Timeline, frame_rate, frame_times
 from trackkit.linking.tracklets import Tracklets, states_of
-from trackkit.trajectories import Paths, Rows, Trajectories
 
 
 class Rules(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trackkit.arrays import Floats
+from trackkit.core.arrays import Floats
 from trackkit.linking.camera import keep_still
 from trackkit.linking.tracklets import Tracklets, local_lines, states_of, units_of, with_states
 

@@ -5,8 +5,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from trackkit.arrays import Floats, Ints
-from trackkit.trajectories import Rows
+from trackkit.core.arrays import Floats, Ints
+from trackkit.data.trajectories import Rows
 
 AnyRows = TypeVar("AnyRows", bound=Rows)
 HOLE = 3.0  # usual steps; a longer one is a hole in the recording

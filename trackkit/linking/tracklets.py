@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from trackkit.arrays import Floats, Ints
-from trackkit.jit import kernel
-from trackkit.trajectories import Rows
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.jit import kernel
+from trackkit.data.trajectories import Rows
 
 SAMPLES = 4000
 

@@ -4,14 +4,14 @@ from math import sqrt
 
 from pydantic import Field
 
-from trackkit import columns as c
-from trackkit.arrays import Floats
-from trackkit.component import Component, Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import Direct, inline, kernel
+from trackkit.core.table import Shapes, TrackTable
 from trackkit.geometry.boxes import box_at, centre_of, warped_point
 from trackkit.geometry.matrix2 import Vector, shift
-from trackkit.jit import Direct, inline, kernel
 from trackkit.motion.planar import put_vector, vector_at
-from trackkit.table import Shapes, TrackTable
 
 COURSE = "_course"
 

@@ -2,8 +2,8 @@
 
 from math import sqrt
 
+from trackkit.core.jit import inline
 from trackkit.geometry.matrix2 import Vector
-from trackkit.jit import inline
 
 XYAH = 0  # aspect ratio and height
 XYWH = 1  # width and height

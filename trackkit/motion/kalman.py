@@ -7,15 +7,15 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from trackkit.arrays import Floats, Records
-from trackkit.component import Component, Frame
-from trackkit.jit import record
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import record
+from trackkit.core.part import Part
+from trackkit.core.table import Shapes, TrackTable
 from trackkit.motion import kalman_kernels, planar
 from trackkit.motion.forms import FORMS
 from trackkit.motion.model import MotionModel
 from trackkit.motion.velocity import GroundVelocity
-from trackkit.part import Part
-from trackkit.table import Shapes, TrackTable
 
 Levels = tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
 

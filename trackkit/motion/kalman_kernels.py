@@ -2,8 +2,9 @@
 
 from math import isnan
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Record, Records
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.jit import Direct, inline, kernel, view
 from trackkit.geometry.boxes import (
     Box,
     box_around,
@@ -14,7 +15,6 @@ from trackkit.geometry.boxes import (
     stretch_of,
 )
 from trackkit.geometry.matrix2 import Matrix, Vector, add, diagonal
-from trackkit.jit import Direct, inline, kernel, view
 from trackkit.motion import planar
 from trackkit.motion.forms import GROUND, decode_size, encode_size, noise_units
 from trackkit.motion.planar import put_vector, vector_at

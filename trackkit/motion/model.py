@@ -1,6 +1,6 @@
 """The interface of motion models."""
 
-from trackkit.component import Component
+from trackkit.core.component import Component
 
 
 class MotionModel(Component):

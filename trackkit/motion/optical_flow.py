@@ -6,9 +6,9 @@ import lazy_loader
 import numpy as np
 from pydantic import Field
 
-from trackkit.arrays import Floats, Image, check_image
-from trackkit.component import Component, Frame
-from trackkit.table import TrackTable
+from trackkit.core.arrays import Floats, Image, check_image
+from trackkit.core.component import Component, Frame
+from trackkit.core.table import TrackTable
 
 cv2: Any = lazy_loader.load("cv2")  # trackers that see no images should not wait for it
 

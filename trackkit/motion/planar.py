@@ -5,7 +5,8 @@ with size, so this equals the usual 8 x 8 filter while inverting only 2 x 2 matr
 covariance is kept as the blocks [[pp, pv], [pv', vv]] of position and velocity.
 """
 
-from trackkit.arrays import Floats
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import inline
 from trackkit.geometry.matrix2 import (
     Matrix,
     Vector,
@@ -17,7 +18,6 @@ from trackkit.geometry.matrix2 import (
     shift,
     transpose,
 )
-from trackkit.jit import inline
 
 # Where each piece starts in a filter's state. Symmetric matrices keep xx, xy, yy.
 POSITION, VELOCITY, PP, PV, VV, DETECTOR_VARIANCE = 0, 2, 4, 7, 11, 14

@@ -4,11 +4,11 @@ from math import exp, inf, isnan, nan, sqrt
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Record, Records
-from trackkit.component import Component, Frame
-from trackkit.jit import Direct, inline, kernel
-from trackkit.table import Shapes, TrackTable
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import Direct, inline, kernel
+from trackkit.core.table import Shapes, TrackTable
 
 VELOCITY_FIT, IS_TRUNCATED = "_velocity_fit", "_is_truncated"
 # That column: the last position, the seconds since, and the weighted sums of 1, t, t^2, xy and

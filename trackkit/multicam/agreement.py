@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Floats
-from trackkit.detections import as_detections
+from trackkit.core.arrays import Floats
+from trackkit.data.detections import as_detections
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.overlap import feet_of
 

@@ -6,23 +6,23 @@ from math import inf, sqrt
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
 from trackkit.appearance import odds
 from trackkit.appearance.signatures import signatures_of
-from trackkit.arrays import Floats, Record, Records
 from trackkit.association import program
 from trackkit.association.cost import Context, Cost
 from trackkit.association.solver import NOBODY
-from trackkit.component import Component, Frame
-from trackkit.errors import InputError
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.errors import InputError
+from trackkit.core.jit import Direct, allocating_kernel, helper, kernel
+from trackkit.core.table import Shapes, TrackTable
 from trackkit.geometry.boxes import put_box
 from trackkit.geometry.gaussian import negative_log_likelihood
-from trackkit.jit import Direct, allocating_kernel, helper, kernel
 from trackkit.multicam import columns as m
 from trackkit.multicam import gallery as g
 from trackkit.multicam.neighbours import near
 from trackkit.multicam.rig import SiteComponent, site
-from trackkit.table import Shapes, TrackTable
 
 MOMENTS = "appearance_moments"
 MAX_SAMPLES = 100  # boxes a step that the odds are learnt from

@@ -9,10 +9,13 @@ from math import inf, isnan, nan
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Ints, Record, Records
 from trackkit.association.solver import NOBODY
-from trackkit.component import Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints, Record, Records
+from trackkit.core.component import Frame
+from trackkit.core.jit import Direct, allocating_helper, allocating_kernel, helper, inline
+from trackkit.core.table import Table, TrackTable
+from trackkit.core.user_data import rows_of
 from trackkit.geometry.boxes import Box, hull, put_box
 from trackkit.geometry.gaussian import (
     Gaussian,
@@ -22,15 +25,12 @@ from trackkit.geometry.gaussian import (
     put_gaussian,
     to_information,
 )
-from trackkit.jit import Direct, allocating_helper, allocating_kernel, helper, inline
 from trackkit.motion.planar import put_vector, vector_at
 from trackkit.multicam import columns as m
 from trackkit.multicam import gallery as g
 from trackkit.multicam.neighbours import near, paired
 from trackkit.multicam.projection import VIEW_ERRORS, box_cost, position_cost
 from trackkit.multicam.rig import SiteComponent, site
-from trackkit.table import Table, TrackTable
-from trackkit.user_data import rows_of
 
 PRUNING_MARGIN = 4.0  # log odds; a pair this far over its limit by position is not looked at again
 

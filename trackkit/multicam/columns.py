@@ -2,14 +2,14 @@
 
 from math import nan
 
-from trackkit import columns as c
-from trackkit.arrays import Floats
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import inline
+from trackkit.core.table import extended, width_of
 from trackkit.geometry import gaussian
 from trackkit.geometry.boxes import Box
 from trackkit.geometry.gaussian import Gaussian
-from trackkit.jit import inline
 from trackkit.motion import planar
-from trackkit.table import extended, width_of
 
 _GAUSSIAN = (gaussian.SIZE,)
 NOWHERE = nan, nan, nan, nan  # a box that touches no other

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Records, as_floats
 from trackkit.association import program
 from trackkit.association.cost import Context, Cost
 from trackkit.association.reach import EVERYWHERE, Reach
-from trackkit.errors import InputError
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Records, as_floats
+from trackkit.core.errors import InputError
+from trackkit.core.jit import kernel
 from trackkit.geometry.gaussian import excess_cost
-from trackkit.jit import kernel
 
 
 class CoordinateConstraint(Cost):

@@ -4,15 +4,15 @@ from math import exp, inf, isnan
 
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Ints, Record, Records
-from trackkit.component import Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints, Record, Records
+from trackkit.core.component import Frame
+from trackkit.core.jit import Direct, inline, kernel
+from trackkit.core.table import TrackTable
 from trackkit.geometry.gaussian import distance
-from trackkit.jit import Direct, inline, kernel
 from trackkit.motion.planar import put_vector, vector_at
 from trackkit.multicam import columns as m
 from trackkit.multicam.rig import SiteComponent, site
-from trackkit.table import TrackTable
 
 
 class Existence(SiteComponent):

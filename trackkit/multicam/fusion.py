@@ -8,21 +8,21 @@ from typing import Literal
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Records
 from trackkit.association.solver import NOBODY
-from trackkit.component import Frame
-from trackkit.errors import unknown_name
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Records
+from trackkit.core.component import Frame
+from trackkit.core.errors import unknown_name
+from trackkit.core.jit import Direct, helper, kernel
+from trackkit.core.table import Table, TrackTable, width_of
 from trackkit.geometry import gaussian
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.gaussian import Gaussian, distance, from_information, gaussian_at, plus
 from trackkit.geometry.matrix2 import Vector, add, shift
-from trackkit.jit import Direct, helper, kernel
 from trackkit.multicam import columns as m
 from trackkit.multicam.clustering import mean_of_boxes
 from trackkit.multicam.projection import GAP_DEVIATION, MEAN_GAP, NOISE, VIEW_ERRORS
 from trackkit.multicam.rig import SiteComponent, site
-from trackkit.table import Table, TrackTable, width_of
 
 Method = Literal["covariance", "auxiliary_line", "mean"]
 METHODS = ("covariance", "auxiliary_line", "mean")

@@ -5,9 +5,9 @@ from math import isnan, nan, sqrt
 import numpy as np
 
 from trackkit.appearance.odds import log_odds
-from trackkit.arrays import Floats
-from trackkit.jit import helper, inline, view
-from trackkit.table import TrackTable
+from trackkit.core.arrays import Floats
+from trackkit.core.jit import helper, inline, view
+from trackkit.core.table import TrackTable
 
 VIEW_GALLERY, MAX_SLOTS = "_view_gallery", 8
 OWNER, WEIGHT, STALENESS, VECTOR = range(4)  # in a slot; one with no weight is empty

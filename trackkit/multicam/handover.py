@@ -5,20 +5,20 @@ from math import inf, isnan, log, nan, sqrt
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Record, Records
 from trackkit.association.solver import NOBODY
-from trackkit.component import Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.component import Frame
+from trackkit.core.jit import Direct, allocating_kernel, helper, kernel
+from trackkit.core.table import TrackTable
 from trackkit.geometry.boxes import box_around, put_box
 from trackkit.geometry.gaussian import distance
-from trackkit.jit import Direct, allocating_kernel, helper, kernel
 from trackkit.motion import planar
 from trackkit.motion.planar import put_vector, vector_at
 from trackkit.multicam import columns as m
 from trackkit.multicam import gallery as g
 from trackkit.multicam.neighbours import near, paired
 from trackkit.multicam.rig import SiteComponent, site
-from trackkit.table import TrackTable
 
 
 class Handover(SiteComponent):

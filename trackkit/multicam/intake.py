@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Image, check_image
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Image, check_image
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.table import Table, width_of
+from trackkit.core.user_data import joined
 from trackkit.engine.clock import Clock
 from trackkit.engine.intake import Intake, logger
-from trackkit.errors import InputError, unknown_name
 from trackkit.multicam import columns as m
 from trackkit.multicam.rig import Rig, Views
-from trackkit.table import Table, width_of
-from trackkit.user_data import joined
 
 MAX_LAG = 2.0  # seconds; an older frame says nothing of where people are now
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from trackkit import columns as c
+from trackkit.core import columns as c
+from trackkit.core.errors import InputError
+from trackkit.core.part import called
 from trackkit.engine.checkpoint import Checkpoint
-from trackkit.errors import InputError
 from trackkit.motion import velocity
 from trackkit.motion.kalman import GROUND_FILTER
 from trackkit.multicam import gallery
@@ -12,7 +13,6 @@ from trackkit.multicam.appearance import MOMENTS, ViewAppearance
 from trackkit.multicam.projection import VIEW_ERRORS
 from trackkit.multicam.recipe import across_cameras
 from trackkit.multicam.visibility import DETECTION_RATES
-from trackkit.part import called
 
 _COLUMNS = {name: f"_{name}" for name in ("first_xy", "last_xy", "age", "last_camera")}
 _COLUMNS |= {"has_walked": "_has_moved", "is_overdue": "_is_missed", "evidence": "existence"}

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from trackkit.arrays import Floats, Ints
 from trackkit.association.solver import LINK_ROWS, VALUE_ROWS, solve_sparse
-from trackkit.errors import InputError
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.errors import InputError
+from trackkit.core.jit import allocating_helper
 from trackkit.geometry import grid
 from trackkit.geometry.boxes import box_at
-from trackkit.jit import allocating_helper
 
 MAX_PAIRS = 5_000_000
 _TOO_MANY = f"More than {MAX_PAIRS:,} pairs of detections or people are within reach in one step."

@@ -5,20 +5,20 @@ from math import isnan, log, sqrt
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Record, Records
 from trackkit.association.solver import NOBODY
-from trackkit.component import Frame
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Record, Records
+from trackkit.core.component import Frame
+from trackkit.core.jit import Direct, helper, inline, kernel
+from trackkit.core.table import TrackTable
 from trackkit.geometry import gaussian
 from trackkit.geometry.boxes import box_at, size_of
 from trackkit.geometry.gaussian import Gaussian, gaussian_at, put_gaussian
 from trackkit.geometry.mapping import carried, ground_of, jacobian
 from trackkit.geometry.matrix2 import Vector, shift
-from trackkit.jit import Direct, helper, inline, kernel
 from trackkit.multicam import columns as m
 from trackkit.multicam.constraint import CoordinateConstraint
 from trackkit.multicam.rig import SiteComponent, site
-from trackkit.table import TrackTable
 
 # The memory that `Fusion` fits: a factor on all the noise, and the coordinate constraint.
 VIEW_ERRORS = "view_errors"

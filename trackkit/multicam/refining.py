@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trackkit.data.trajectories import Paths
 from trackkit.engine.clock import checked_fps
 from trackkit.linking.refining import refine
 from trackkit.linking.timeline import Timeline
-from trackkit.trajectories import Paths
 
 
 def refine_paths(paths: Paths, fps: float, frames: ArrayLike | None = None) -> Paths:

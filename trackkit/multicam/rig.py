@@ -9,13 +9,13 @@ from typing import Annotated, Any, cast
 import numpy as np
 from pydantic import Field
 
-from trackkit.arrays import Floats, Image, Ints, Records
-from trackkit.component import Component, Frame
+from trackkit.core.arrays import Floats, Image, Ints, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import stack_records
+from trackkit.core.part import Part
+from trackkit.core.table import Table
 from trackkit.geometry.area import Area
 from trackkit.geometry.camera import Camera
-from trackkit.jit import stack_records
-from trackkit.part import Part
-from trackkit.table import Table
 
 MAX_CAMERAS = 10_000
 MARGIN = np.array([-2, -2, 2, 2])  # metres around a field of view in which a chest may still show

@@ -6,18 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from trackkit import columns as c
-from trackkit.arrays import Image
 from trackkit.association.stage import Stage
-from trackkit.component import Component, Interlude
-from trackkit.defaults import DEFAULT_FPS
+from trackkit.core import columns as c
+from trackkit.core.arrays import Image
+from trackkit.core.component import Component, Interlude
+from trackkit.core.defaults import DEFAULT_FPS
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.core.part import called, describe, rebuild
+from trackkit.core.table import Table, TrackTable, width_of
+from trackkit.data.tracks import People
 from trackkit.engine import checkpoint
 from trackkit.engine.intake import align_user_data
 from trackkit.engine.lifecycle import Lifecycle
 from trackkit.engine.loop import Loop
 from trackkit.engine.recipe import Recipe
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.motion.kalman import Kalman
 from trackkit.multicam import columns as m
@@ -29,9 +32,6 @@ from trackkit.multicam.migration import migrate_from_1
 from trackkit.multicam.projection import GAP_DEVIATION, MEAN_GAP, VIEW_ERRORS, Projection
 from trackkit.multicam.recipe import across_cameras
 from trackkit.multicam.rig import Rig, SiteFrame, Views
-from trackkit.part import called, describe, rebuild
-from trackkit.table import Table, TrackTable, width_of
-from trackkit.tracks import People
 
 ESSENTIAL_PARTS = [Projection, Clustering, Fusion]
 

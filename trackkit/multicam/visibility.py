@@ -5,21 +5,21 @@ from math import log, sqrt
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Ints, Record, Records
 from trackkit.association.solver import NOBODY
-from trackkit.component import Frame
-from trackkit.errors import InputError
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints, Record, Records
+from trackkit.core.component import Frame
+from trackkit.core.errors import InputError
+from trackkit.core.jit import Direct, allocating_kernel, helper, inline
+from trackkit.core.table import TrackTable
 from trackkit.geometry.boxes import box_at, put_box, touches
 from trackkit.geometry.mapping import pixel_of
 from trackkit.geometry.matrix2 import Vector
-from trackkit.jit import Direct, allocating_kernel, helper, inline
 from trackkit.motion.planar import vector_at
 from trackkit.multicam import columns as m
 from trackkit.multicam.clustering import has_camera
 from trackkit.multicam.neighbours import near
 from trackkit.multicam.rig import SiteComponent, site
-from trackkit.table import TrackTable
 
 # The memory: for each camera and cell of its image, the share of objects there that it detects.
 DETECTION_RATES, CELLS, FIRST_RATE, MAX_RATE_STEP = "detection_rates", 6, 0.9, 0.3

@@ -1,6 +1,6 @@
 """MVTrackTrans (Zhang et al.): a transformer that tracks people from several views."""
 
-from trackkit.errors import import_extra
+from trackkit.core.errors import import_extra
 
 for _module in ("torch", "timm", "safetensors", "accelerate"):
     import_extra(_module, extra="mvtrack")

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trackkit.arrays import Floats, Image, Ints
+from trackkit.core.arrays import Floats, Image, Ints
 from trackkit.mvtrack.scene import BODY_CENTRE, Scene
 
 JITTER = 0.07  # metres; a track's last position is never exact

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from trackkit.files import replacing
+from trackkit.core.files import replacing
 from trackkit.io.writers import RowWriter
 
 History = list[dict[str, float]]

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.core.progress import with_progress
+from trackkit.data.trajectories import Paths
 from trackkit.io.layouts import read_dataset
 from trackkit.io.paths import read_paths
 from trackkit.io.site import Site
@@ -14,8 +16,6 @@ from trackkit.mvtrack.scene import Scene, resized
 from trackkit.mvtrack.settings import Settings
 from trackkit.pipeline.site_job import open_site
 from trackkit.pipeline.synchronizing import SiteFeeds
-from trackkit.progress import with_progress
-from trackkit.trajectories import Paths
 
 MIN_STEP = 0.15  # seconds; frames closer than this add memory and time, and little else
 

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from pydantic import PositiveFloat
 
-from trackkit.arrays import Floats, Image, check_image
-from trackkit.errors import InputError, unknown_name
+from trackkit.core.arrays import Floats, Image, check_image
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.part import Part
 from trackkit.geometry.area import Area
 from trackkit.geometry.camera import Camera
 from trackkit.mvtrack.settings import Settings
-from trackkit.part import Part
 
 LEVELS = 3  # at strides 4, 8 and 16 in the image, and 1, 2 and 4 cells on the ground
 TALLEST, BODY_CENTRE = 1.7, 0.85  # metres

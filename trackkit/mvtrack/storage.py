@@ -8,11 +8,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from trackkit.errors import InputError
-from trackkit.files import PathLike, replacing
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike, replacing
+from trackkit.core.part import describe, rebuild, without_version
 from trackkit.mvtrack.network import Network
 from trackkit.mvtrack.scene import Scene
-from trackkit.part import describe, rebuild, without_version
 
 MODEL_VERSION = 1
 MODEL = "model.safetensors"

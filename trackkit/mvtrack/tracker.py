@@ -6,14 +6,16 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from trackkit.arrays import Floats, Image
-from trackkit.component import Component, Frame
-from trackkit.detections import Detections
+from trackkit.core.arrays import Floats, Image
+from trackkit.core.component import Component, Frame
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.files import PathLike
+from trackkit.core.table import Shapes, Table, TrackTable
+from trackkit.data.detections import Detections
+from trackkit.data.tracks import People
 from trackkit.detectors.torch_models import torch_device
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import Tracker
-from trackkit.errors import InputError, unknown_name
-from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.mvtrack.network import Encoded, Network
 from trackkit.mvtrack.scene import BODY_CENTRE, resized
@@ -21,8 +23,6 @@ from trackkit.mvtrack.settings import Settings
 from trackkit.mvtrack.storage import load_network
 from trackkit.parts import Stage
 from trackkit.recipes.ground import points
-from trackkit.table import Shapes, Table, TrackTable
-from trackkit.tracks import People
 
 SCORES = ("match_score", "birth_score")
 MAX_MISS = 0.8  # metres between where the offset leads and a detection

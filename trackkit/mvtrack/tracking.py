@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.detections import Detections
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.detections import Detections
+from trackkit.data.tracks import People
 from trackkit.engine.recipe import Recipe
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.site import Site
 from trackkit.mvtrack.scene import TALLEST
@@ -21,7 +22,6 @@ from trackkit.pipeline.job import TrackedStep
 from trackkit.pipeline.run import Summary, run, split_options
 from trackkit.pipeline.site_job import GroundJob
 from trackkit.pipeline.synchronizing import Moment
-from trackkit.tracks import People
 
 REMEMBERED_STEPS = 2  # that the network's next step depends on
 

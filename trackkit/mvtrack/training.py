@@ -13,10 +13,13 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 from accelerate.utils import send_to_device
 
-from trackkit.defaults import TRAINING_HOLD_OUT, TRAINING_PRESET
+from trackkit.core.defaults import TRAINING_HOLD_OUT, TRAINING_PRESET
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.files import Interrupted, PathLike
+from trackkit.core.part import describe
+from trackkit.core.progress import with_progress
+from trackkit.data.trajectories import Paths
 from trackkit.detectors.torch_models import torch_device
-from trackkit.errors import InputError, unknown_name
-from trackkit.files import Interrupted, PathLike
 from trackkit.io.site import Site
 from trackkit.mvtrack import storage
 from trackkit.mvtrack.examples import Examples, Labelled, digest_of
@@ -27,11 +30,8 @@ from trackkit.mvtrack.objective import Objective
 from trackkit.mvtrack.scene import Scene
 from trackkit.mvtrack.settings import PRESETS
 from trackkit.mvtrack.validation import validate
-from trackkit.part import describe
-from trackkit.pipeline.overlap import prefetched
 from trackkit.pipeline.stopping import Stop
-from trackkit.progress import with_progress
-from trackkit.trajectories import Paths
+from trackkit.pipeline.threads import prefetched
 
 STATE = "training.safetensors"
 PRECISIONS = ("no", "bf16", "fp16")

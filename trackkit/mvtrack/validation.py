@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from trackkit.data.trajectories import Paths
 from trackkit.evaluation import score_paths
 from trackkit.mvtrack.examples import Labelled
 from trackkit.mvtrack.network import Network
 from trackkit.mvtrack.tracker import MultiViewTracker
-from trackkit.trajectories import Paths
 
 
 def validate(network: Network, frames: Sequence[Labelled], gate: float = 1.0) -> dict[str, float]:

@@ -9,8 +9,8 @@ from timm.layers.norm_act import freeze_batch_norm_2d
 from torch import Tensor, nn
 from torch.nn import functional
 
+from trackkit.core.errors import InputError
 from trackkit.detectors.reid import IMAGENET_MEAN, IMAGENET_STD
-from trackkit.errors import InputError
 from trackkit.mvtrack.attention import sample
 from trackkit.mvtrack.scene import LEVELS
 from trackkit.mvtrack.settings import Settings

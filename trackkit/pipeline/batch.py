@@ -11,15 +11,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from trackkit.errors import InputError, unknown_name, without_secrets
-from trackkit.files import PathLike, portable_path, remove_drafts, replacing
-from trackkit.io.live import is_live, name_of
+from trackkit.core.errors import InputError, unknown_name, without_secrets
+from trackkit.core.files import PathLike, portable_path, remove_drafts, replacing
+from trackkit.core.progress import with_progress
+from trackkit.io.urls import is_live, name_of
 from trackkit.io.writers import FORMATS
 from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.run import Summary
 from trackkit.pipeline.tracking import track
 from trackkit.pipeline.workers import executor_for
-from trackkit.progress import with_progress
 
 RECEIPTS = ".trackkit"  # a folder beside the results, which says what made each
 _ENDINGS = {

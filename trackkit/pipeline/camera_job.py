@@ -6,14 +6,14 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from trackkit.arrays import Floats
+from trackkit.core.arrays import Floats
+from trackkit.core.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
 from trackkit.counting import Counter
-from trackkit.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
 from trackkit.detectors import class_ids_of
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import Tracker
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
 from trackkit.io.motchallenge import read_warps

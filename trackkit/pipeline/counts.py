@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from math import nan
 from typing import Any
 
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike, writing
 from trackkit.counting import Counter, Event, Zone
-from trackkit.errors import InputError
-from trackkit.files import PathLike, writing
 from trackkit.io.writers import TEXT, RowWriter
 from trackkit.pipeline.job import Job
 

@@ -3,17 +3,18 @@
 from itertools import islice
 from pathlib import Path
 
-from trackkit.detections import as_detections
+from trackkit.core.files import PathLike, replacing
+from trackkit.core.part import write_toml
+from trackkit.core.progress import with_progress
+from trackkit.data.detections import as_detections
 from trackkit.evaluation import Evaluation, GroundScores, evaluate, evaluate_ground
-from trackkit.files import PathLike, replacing
 from trackkit.io.protection import SIMULATION_TAG, protect, tag_of
 from trackkit.io.site import RIG_VERSION
 from trackkit.io.video import VideoWriter
 from trackkit.io.writers import DetectionWriter, RowWriter
-from trackkit.part import write_toml
-from trackkit.pipeline import courtyard, simulation
 from trackkit.pipeline.tracking import track, track_site
-from trackkit.progress import with_progress
+from trackkit.simulation import site as simulated_site
+from trackkit.simulation import street
 
 SCENE, TRACKS, VIDEO = "simulated-street", "demo-tracks.txt", "demo.mp4"
 SITE, GROUND = "simulated-courtyard", "demo-ground.csv"
@@ -54,14 +55,17 @@ def render_site(
     frames: int = 200,
     fps: float = 10,
     side: float = 8.0,
-    size: tuple[int, int] = courtyard.IMAGE_SIZE,
+    size: tuple[int, int] = simulated_site.IMAGE_SIZE,
     seed: int = 0,
     progress: bool = False,
 ) -> None:
     """Write each camera's video, detections and calibration, with rig.toml and truth.csv."""
-    views, detect = courtyard.ring(cameras, side, size), courtyard.SimulatedDetector(seed=seed)
-    walk = list(islice(courtyard.strolls(people, side, fps, seed), frames))
-    floors = courtyard.floors(views)
+    views, detect = (
+        simulated_site.ring(cameras, side, size),
+        simulated_site.SimulatedDetector(seed=seed),
+    )
+    walk = list(islice(simulated_site.strolls(people, side, fps, seed), frames))
+    floors = simulated_site.floors(views)
     for name, camera in with_progress(views.items(), "Simulating", cameras, progress):
         camera.save(folder / f"{name}.toml")
         with (
@@ -69,8 +73,8 @@ def render_site(
             DetectionWriter(folder / f"{name}.csv") as rows,
         ):
             for number, xy in enumerate(walk, 1):
-                boxes = courtyard.boxes_of(camera, xy)
-                video.write(courtyard.filmed(floors[name], boxes, number))
+                boxes = simulated_site.boxes_of(camera, xy)
+                video.write(simulated_site.rendered(floors[name], boxes, number))
                 rows.write(number, as_detections(detect(boxes)))
     files = {"source": "mp4", "detections": "csv", "calibration": "toml"}
     entries = {name: {key: f"{name}.{suffix}" for key, suffix in files.items()} for name in views}
@@ -90,9 +94,9 @@ def _protect_scene(videos: list[Path], truth: list[Path], render: Path, overwrit
 
 
 def _render_street(scene: Path, seed: int, progress: bool) -> None:
-    frames = with_progress(simulation.street(seed), "Simulating", simulation.FRAMES, progress)
+    frames = with_progress(street.street(seed), "Simulating", street.FRAMES, progress)
     rows = []
-    with VideoWriter(scene / "video.mp4", simulation.FPS, tag=SIMULATION_TAG) as video:
+    with VideoWriter(scene / "video.mp4", street.FPS, tag=SIMULATION_TAG) as video:
         for number, (image, boxes) in enumerate(frames, 1):
             video.write(image)
             for person, (x1, y1, x2, y2) in boxes.items():

@@ -7,17 +7,17 @@ from typing import Any, TypedDict
 
 import numpy as np
 
-from trackkit.arrays import as_floats
-from trackkit.detections import as_detections
+from trackkit.core.arrays import as_floats
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.detections import as_detections
+from trackkit.data.trajectories import Trajectories
 from trackkit.detectors import Adapter, Detector, class_ids_of, create_detector
 from trackkit.detectors.adapter import Classes
 from trackkit.detectors.reid import Embedder, Reid
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 from trackkit.pipeline.feeds import Shot
 from trackkit.pipeline.synchronizing import Feeds, Moment
 from trackkit.pipeline.threads import spread
-from trackkit.trajectories import Trajectories
 
 MAX_BATCH = 256
 MAX_HELD_STRIDE = 8  # frames that are held for each one in a batch

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.detections import as_detections
-from trackkit.tracks import DetectionStatus, People, Result
+from trackkit.data.detections import as_detections
+from trackkit.data.tracks import DetectionStatus, People, Result
 
 _CAUSES = {
     DetectionStatus.INVALID: "most boxes are empty, inverted or not finite. Check the columns",

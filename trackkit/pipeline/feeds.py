@@ -8,17 +8,17 @@ from typing import Any, NamedTuple, cast
 import cv2
 import numpy as np
 
-from trackkit.arrays import Image
-from trackkit.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
+from trackkit.core.arrays import Image
+from trackkit.core.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
+from trackkit.core.errors import InputError
+from trackkit.data.trajectories import Trajectories
 from trackkit.engine.clock import checked_fps
-from trackkit.errors import InputError
 from trackkit.io.images import ImageFolder
 from trackkit.io.motchallenge import MAX_FRAME, read_named_detections
 from trackkit.io.site import View
 from trackkit.io.sources import Source, open_source
 from trackkit.linking.timeline import frame_rate, frame_times
 from trackkit.pipeline.threads import prefetched
-from trackkit.trajectories import Trajectories
 
 ASPECT_TOLERANCE = 0.01  # 854 x 480 is 16:9 too
 

@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from trackkit.errors import without_secrets
-from trackkit.io.live import is_live
+from trackkit.core.errors import without_secrets
+from trackkit.core.part import Part, describe
 from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from trackkit.part import Part, describe
+from trackkit.io.urls import is_live
 
 _FOLDER_INPUTS = {*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".ini", ".safetensors"}
 SAMPLE = 1 << 20  # bytes at each end of a file

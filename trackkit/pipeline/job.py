@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from trackkit.arrays import Floats, Image
+from trackkit.core.arrays import Floats, Image
+from trackkit.core.errors import unknown_name
+from trackkit.core.files import PathLike
 from trackkit.counting import Counter
 from trackkit.engine.loop import Loop
 from trackkit.engine.recipe import Recipe
-from trackkit.errors import unknown_name
-from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.io.writers import RowWriter
 from trackkit.pipeline.detection import Detection

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from trackkit.arrays import Ints
-from trackkit.detections import Detections
+from trackkit.core.arrays import Ints
+from trackkit.data.detections import Detections
+from trackkit.data.tracks import DetectionStatus, People, Tracks
+from trackkit.data.trajectories import Paths, Trajectories
 from trackkit.linking.gaps import filled
 from trackkit.linking.refining import link_tracklets, refine
 from trackkit.linking.timeline import Timeline
 from trackkit.linking.tracklets import Tracklets
 from trackkit.pipeline.job import Job, TrackedStep
 from trackkit.pipeline.site_job import GroundJob
-from trackkit.tracks import DetectionStatus, People, Tracks
-from trackkit.trajectories import Paths, Trajectories
 
 FAINTEST = 0.05  # confidence of the unmatched boxes worth keeping
 BATCH = 1000  # frames; small arrays are joined as they come

@@ -6,9 +6,9 @@ from math import nan
 from pathlib import Path
 from typing import Any
 
-from trackkit.detections import as_detections
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.detections import as_detections
 from trackkit.io.protection import RENDER_TAG
 from trackkit.io.video import VideoWriter
 from trackkit.io.writers import DetectionWriter

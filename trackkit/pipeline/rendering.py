@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from trackkit.arrays import Image
+from trackkit.core.arrays import Image
 from trackkit.counting import Counter
 from trackkit.drawing import Annotator, TopDownView
 from trackkit.drawing.mosaic import Mosaic

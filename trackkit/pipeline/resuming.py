@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import NonNegativeInt, PositiveInt
 
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike, portable_path, remove_drafts
+from trackkit.core.part import Part
 from trackkit.counting import Counter
 from trackkit.engine.recipe import Recipe
-from trackkit.errors import InputError
-from trackkit.files import PathLike, portable_path, remove_drafts
 from trackkit.io.writers import RowWriter
-from trackkit.part import Part
 from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.job import Job
 from trackkit.pipeline.synchronizing import ONLY

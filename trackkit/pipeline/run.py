@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from trackkit.core.errors import InputError
+from trackkit.core.files import Interrupted, PathLike, locked, logger
+from trackkit.core.progress import with_progress
 from trackkit.counting import Counter
-from trackkit.errors import InputError
-from trackkit.files import Interrupted, PathLike, locked, logger
 from trackkit.io.protection import protect
 from trackkit.multicam.agreement import Agreement
 from trackkit.pipeline.counts import CountWriter
@@ -18,7 +19,6 @@ from trackkit.pipeline.outputs import Outputs, detection_files
 from trackkit.pipeline.resuming import Progress, Resumer
 from trackkit.pipeline.stopping import Stop
 from trackkit.pipeline.synchronizing import ONLY
-from trackkit.progress import with_progress
 
 
 class RunOptions(TypedDict, total=False):

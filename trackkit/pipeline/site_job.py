@@ -4,13 +4,13 @@ from math import inf
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
 from trackkit.counting import Counter
-from trackkit.detections import as_detections
+from trackkit.data.detections import as_detections
 from trackkit.detectors import is_ultralytics
 from trackkit.detectors.adapter import people_among
 from trackkit.engine.recipe import Recipe
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 from trackkit.io.layouts import read_dataset
 from trackkit.io.site import Site, read_rig
 from trackkit.io.writers import GroundWriter

@@ -10,9 +10,9 @@ from math import floor
 from pathlib import Path
 from typing import NamedTuple
 
-from trackkit.arrays import Image
-from trackkit.errors import InputError
-from trackkit.files import logger
+from trackkit.core.arrays import Image
+from trackkit.core.errors import InputError
+from trackkit.core.files import logger
 from trackkit.geometry.camera import Camera
 from trackkit.io.site import Site, View
 from trackkit.pipeline.feeds import Feed, Shot

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Unpack
 
-from trackkit.arrays import Image
-from trackkit.errors import InputError
-from trackkit.files import PathLike
+from trackkit.core.arrays import Image
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.data.tracks import Tracks
 from trackkit.io.site import Site
 from trackkit.pipeline.camera_job import CameraJob, CameraOptions
 from trackkit.pipeline.job import TrackedStep
 from trackkit.pipeline.run import RunOptions, Summary, run, split_options
 from trackkit.pipeline.site_job import SiteJob, SiteOptions
 from trackkit.pipeline.synchronizing import ONLY
-from trackkit.tracks import Tracks
 
 
 class TrackOptions(RunOptions, CameraOptions, total=False):

@@ -15,8 +15,8 @@ from concurrent.futures import (
 from contextlib import contextmanager
 from typing import Any
 
-from trackkit.cores import VARIABLE, usable_cores
-from trackkit.errors import InputError, import_extra
+from trackkit.core.cores import VARIABLE, usable_cores
+from trackkit.core.errors import InputError, import_extra
 
 CONNECT_SECONDS = 10
 

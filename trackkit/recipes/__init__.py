@@ -8,14 +8,14 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from trackkit.association.matcher import Solver
-from trackkit.defaults import DEFAULT_FPS
+from trackkit.core.defaults import DEFAULT_FPS
+from trackkit.core.errors import unknown_name
+from trackkit.core.files import PathLike
+from trackkit.core.part import called, plain_errors
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import Tracker
-from trackkit.errors import unknown_name
-from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.motion.optical_flow import OpticalFlow
-from trackkit.part import called, plain_errors
 from trackkit.recipes.default import adaptive
 from trackkit.recipes.ground import points, rlm, with_camera
 from trackkit.recipes.published import botsort, bytetrack, deepsort, ocsort, sort, tracklets

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from trackkit.defaults import STATURE, TYPICAL_FOV
+from trackkit.core.defaults import STATURE, TYPICAL_FOV
+from trackkit.core.errors import InputError
 from trackkit.engine.recipe import Recipe
-from trackkit.errors import InputError
 from trackkit.geometry.camera import Camera
 from trackkit.motion.kalman import USUAL_NOISE
 from trackkit.parts import (

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Ints
-from trackkit.columns import Column, Layout
-from trackkit.errors import InputError, unknown_name
-from trackkit.user_data import UserData, rows_of
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.columns import Column, Layout
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.user_data import UserData, rows_of
 
 Shapes = Mapping[str, tuple[int, ...]]
 

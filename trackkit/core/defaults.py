@@ -3,6 +3,6 @@
 DEFAULT_FPS = 30.0
 TYPICAL_FOV = 45.0  # degrees, vertical
 STATURE = 1.7  # metres
-PATIENCE = 60.0  # seconds of failed attempts before a stream counts as gone
+RECONNECT_TIMEOUT = 60.0  # seconds of failed attempts before a stream counts as gone
 TUNING_TRIALS, TUNING_HOLD_OUT = 100, 0.3
 TRAINING_PRESET, TRAINING_HOLD_OUT = "small", 0.1

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

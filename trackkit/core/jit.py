@@ -8,8 +8,8 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import numba
 import numpy as np
 
-from trackkit.arrays import Records
-from trackkit.kernel_cache import KernelCache
+from trackkit.core.arrays import Records
+from trackkit.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Arguments = ParamSpec("Arguments")

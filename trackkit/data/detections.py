@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from trackkit.arrays import Floats, Ints, as_floats
-from trackkit.columns import DETECTION_COLUMNS, TRACK_COLUMNS
-from trackkit.errors import InputError
+from trackkit.core.arrays import Floats, Ints, as_floats
+from trackkit.core.columns import DETECTION_COLUMNS, TRACK_COLUMNS
+from trackkit.core.errors import InputError
 
 MAX_CLASS_ID = 2**31
 ARRAY_COLUMNS = "x1, y1, x2, y2, score and optionally class"

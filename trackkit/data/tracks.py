@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Ints
-from trackkit.columns import Layout
-from trackkit.errors import unknown_name
-from trackkit.files import PathLike
-from trackkit.table import Table
-from trackkit.user_data import UserData, rows_of
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.columns import Layout
+from trackkit.core.errors import unknown_name
+from trackkit.core.files import PathLike
+from trackkit.core.table import Table
+from trackkit.core.user_data import UserData, rows_of
 
 if TYPE_CHECKING:
-    from trackkit.trajectories import Rows
+    from trackkit.data.trajectories import Rows
 
 
 class DetectionStatus(IntEnum):
@@ -94,7 +94,7 @@ class Result(Table):
         return self._as_rows(1).plot(path)
 
     def _as_rows(self, frame: int) -> "Rows":
-        from trackkit.trajectories import Paths, Trajectories  # which import this module
+        from trackkit.data.trajectories import Paths, Trajectories  # which import this module
 
         return (Paths if isinstance(self, People) else Trajectories).from_tracks([(frame, self)])
 

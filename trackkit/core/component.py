@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from trackkit.arrays import Floats, Image, Records
-from trackkit.jit import record
-from trackkit.part import Part
-from trackkit.table import Shapes, Table, TrackTable
+from trackkit.core.arrays import Floats, Image, Records
+from trackkit.core.jit import record
+from trackkit.core.part import Part
+from trackkit.core.table import Shapes, Table, TrackTable
 
 
 @dataclass(slots=True)

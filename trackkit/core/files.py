@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 

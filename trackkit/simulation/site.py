@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 from scipy.spatial import KDTree
 
-from trackkit.arrays import Floats, Image
+from trackkit.core.arrays import Floats, Image
 from trackkit.drawing import colour_of, draw_grid
 from trackkit.geometry.camera import Camera, looking_down
 from trackkit.geometry.lens import Lens
-from trackkit.pipeline.simulation import draw_person
+from trackkit.simulation.street import draw_person
 
 STATURE, PACE, ELBOW_ROOM = 1.75, 1.1, 0.9  # metres, metres a second, metres
 IMAGE_SIZE = 640, 360
@@ -100,7 +100,7 @@ def floors(cameras: Mapping[str, Camera]) -> dict[str, Image]:
     return views
 
 
-def filmed(floor: Image, boxes: Floats, frame: int) -> Image:
+def rendered(floor: Image, boxes: Floats, frame: int) -> Image:
     image = floor.copy()
     for person in np.argsort(boxes[:, 3])[: np.isfinite(boxes[:, 3]).sum()].tolist():
         draw_person(image, boxes[person], colour_of(3 * person + 3), np.sin(frame + person))

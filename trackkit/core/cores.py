@@ -4,7 +4,7 @@ import os
 
 import cv2
 
-from trackkit.errors import InputError
+from trackkit.core.errors import InputError
 
 # Not OMP_NUM_THREADS: importing Ultralytics sets that to 1 for the whole process.
 VARIABLE = "TRACKKIT_CORES"

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from trackkit import columns as c
-from trackkit.arrays import Floats, Ints
-from trackkit.detections import Detections
-from trackkit.errors import import_extra
-from trackkit.files import PathLike, replacing
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.errors import import_extra
+from trackkit.core.files import PathLike, replacing
+from trackkit.core.table import Table, extended, width_of
+from trackkit.core.user_data import UserData, joined, rows_of
+from trackkit.data.detections import Detections
+from trackkit.data.tracks import DataById, People, Result, Tracks
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.overlap import are_truncated, feet_of
-from trackkit.table import Table, extended, width_of
-from trackkit.tracks import DataById, People, Result, Tracks
-from trackkit.user_data import UserData, joined, rows_of
 
 VELOCITY_SECONDS, MIN_VELOCITY_SECONDS = 1.0, 0.2  # around a row, that its velocity is taken over
 _LAYOUT = extended(c.RESULT_COLUMNS, {"velocity": (2,)})

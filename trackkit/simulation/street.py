@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from trackkit.arrays import Floats, Image
+from trackkit.core.arrays import Floats, Image
 from trackkit.drawing import colour_of
 
 WIDTH, HEIGHT, FPS, FRAMES = 640, 360, 25, 300

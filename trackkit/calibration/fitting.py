@@ -8,12 +8,13 @@ from typing import Any, Generic, TypeVar, Unpack
 import cv2
 import numpy as np
 
-from trackkit.arrays import Floats, Image
-from trackkit.defaults import STATURE, TYPICAL_FOV
+from trackkit.core.arrays import Floats, Image
+from trackkit.core.defaults import STATURE, TYPICAL_FOV
+from trackkit.core.errors import InputError
+from trackkit.core.files import PathLike
+from trackkit.core.progress import with_progress
 from trackkit.detectors.adapter import people_among
 from trackkit.drawing.ground import draw_grid
-from trackkit.errors import InputError
-from trackkit.files import PathLike
 from trackkit.geometry.camera import Camera, in_metres
 from trackkit.geometry.lens import Lens
 from trackkit.geometry.self_calibration import SelfCalibration, self_calibrate
@@ -21,7 +22,6 @@ from trackkit.ground.mapping import SURE
 from trackkit.io.cameras import read_point_pairs
 from trackkit.io.sources import first_frame, open_source
 from trackkit.pipeline.camera_job import CameraJob, CameraOptions
-from trackkit.progress import with_progress
 
 Result = TypeVar("Result")
 MIN_BOARDS, MAX_BOARDS = 3, 40

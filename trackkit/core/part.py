@@ -10,8 +10,8 @@ from typing import Any, Self, TypeVar
 import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError, validate_call
 
-from trackkit.errors import InputError, unknown_name
-from trackkit.files import PathLike, replacing
+from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.files import PathLike, replacing
 
 CUSTOM = "custom"  # stands in stored settings for code that only its author can rebuild
 Result = TypeVar("Result")

@@ -1,0 +1,1 @@
+"""Fitting cameras to points, boards and people."""

@@ -1,0 +1,1 @@
+"""What every layer builds on: tables and their columns, parts, compilation, errors and files."""

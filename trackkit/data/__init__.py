@@ -1,0 +1,1 @@
+"""What users pass and get: detections, one frame's tracks, and whole results."""

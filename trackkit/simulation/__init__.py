@@ -1,0 +1,1 @@
+"""Made-up scenes with known answers, for the demo, the tests and the benchmarks."""

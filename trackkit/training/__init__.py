@@ -1,0 +1,1 @@
+"""Fitting recipes to labelled sequences."""
