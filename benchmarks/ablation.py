@@ -5,41 +5,50 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row
 from entrants import ours
+from printing import print_header, print_row
 from suites import SUITES, available
+from variants import changed, stage_for, with_stage, without
 
 from trackkit import Recipe
-from trackkit.parts import Sum
+from trackkit.parts import (
+    BoxFlow,
+    Coasting,
+    Cost,
+    NoDuplicates,
+    ScoreDifference,
+    ScoreScale,
+    Stage,
+    Sum,
+    TrackColumn,
+)
 from trackkit.recipes import adaptive
 
 
 def variants(whole: Recipe) -> Iterator[tuple[str, Recipe]]:
-    scale, turnover, coasting = whole.components
-    main, *fallbacks, flow, duplicates = whole.stages
+    main = stage_for(whole, "all")
 
-    def without(*steps) -> Recipe:
-        return whole.replace(stages=[step for step in whole.stages if step not in steps])
-
-    def without_term(index: int) -> Recipe:
-        terms = [term for k, term in enumerate(main.cost.costs) if k != index]
-        return whole.replace(stages=[main.replace(cost=Sum(terms)), *whole.stages[1:]])
+    def without_term(term: Cost) -> Recipe:
+        kept = [each for each in main.cost.costs if term not in each.walk()]
+        assert len(kept) < len(main.cost.costs), term
+        return with_stage(whole, main, cost=Sum(kept))
 
     def lifecycle(**changes) -> Recipe:
         return whole.replace(lifecycle=whole.lifecycle.replace(**changes))
 
-    yield "score scale", whole.replace(components=[turnover, coasting])
-    yield "its shadows", whole.replace(components=[scale.replace(shadow=0), turnover, coasting])
+    yield "score scale", without(whole, ScoreScale)
+    yield "its shadows", changed(whole, ScoreScale, shadow=0)
     yield "learnt noise", whole.replace(motion=whole.motion.replace(learning_rate=0))
     yield "each track's own noise", whole.replace(motion=whole.motion.replace(individuality=0))
-    yield "camera motion", without(flow)
-    yield "turnover's handicap", without_term(4)
-    yield "sharpness", without_term(5)
-    yield "score continuity", without_term(3)
-    yield "the three small stages", without(*fallbacks)
-    yield "no duplicates", without(duplicates)
+    yield "camera motion", without(whole, BoxFlow)
+    yield "turnover's handicap", without_term(TrackColumn("handicap"))
+    yield "sharpness", without_term(TrackColumn("sharpness"))
+    yield "score continuity", without_term(ScoreDifference())
+    others = [step for step in whole.stages if step is main or not isinstance(step, Stage)]
+    yield "the three small stages", whole.replace(stages=others)
+    yield "no duplicates", without(whole, NoDuplicates)
     yield "evidence", lifecycle(evidence=None, confirm_hits=2)
-    yield "coasting", whole.replace(components=[scale, turnover])
+    yield "coasting", without(whole, Coasting)
     yield "midway box", lifecycle(report_box="filtered")
 
 

@@ -2,11 +2,11 @@
 
 import argparse
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from entrants import entrant, expanded, installed_peers, is_peer
+from printing import print_header, print_row
 from suites import SUITES, Clip, available
 
 from trackkit import InputError
@@ -15,21 +15,6 @@ from trackkit.recipes import RECIPES
 
 METRICS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
 SUMMARY = ("HOTA", "MOTA", "IDF1")
-
-
-def print_row(*cells: object) -> None:
-    print("| " + " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells) + " |")
-
-
-def print_header(*cells: str) -> None:
-    print_row(*cells)
-    print("|" + "---|" * len(cells))
-
-
-def seconds(job) -> float:
-    started = time.perf_counter()
-    job()
-    return time.perf_counter() - started
 
 
 def has_warps(clip: Clip) -> bool:

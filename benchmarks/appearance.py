@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from accuracy import print_header, print_row
+from printing import print_header, print_row
 from suites import Clip, available
 
 import trackkit

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row
 from multicam import Recording, real_recordings
+from printing import print_header, print_row
 
 from trackkit import Camera
 from trackkit.association.solver import optimal
@@ -18,13 +18,13 @@ SURE, OVERLAP = 0.5, 2.0  # a score; the metres that cropped views share
 
 
 @dataclass
-class Sighting:
+class LabelledBox:
     box: np.ndarray
     xy: np.ndarray
-    look: np.ndarray
+    embedding: np.ndarray
 
 
-def labelled(recording: Recording, name: str) -> dict[int, dict[int, Sighting]]:
+def labelled(recording: Recording, name: str) -> dict[int, dict[int, LabelledBox]]:
     """By frame and true ID, the sure box whose feet are nearest where that person stands."""
     camera, frames = recording.cameras[name], {}
     for frame, _, detections in recording.steps:
@@ -36,7 +36,7 @@ def labelled(recording: Recording, name: str) -> dict[int, dict[int, Sighting]]:
         )
         xy = camera.to_ground(feet)
         frames[frame] = {
-            truth.ids[i]: Sighting(
+            truth.ids[i]: LabelledBox(
                 found.xyxy[j],
                 xy[j],
                 found.embeddings[j] / max(np.linalg.norm(found.embeddings[j]), 1e-9),
@@ -58,7 +58,7 @@ def matching_accuracy(ours: dict, theirs: dict) -> list[float]:
         ids, candidates = list(theirs[frame]), list(theirs[frame].values())
         for person in ours[frame].keys() & theirs[frame].keys():
             target = ours[frame][person]
-            alike = np.array([[target.look @ each.look for each in candidates]])
+            alike = np.array([[target.embedding @ each.embedding for each in candidates]])
             hidden = alike == 0  # these have no signature
             alike[hidden] = 1 if hidden.all() else alike[~hidden].mean()
             near = constraint([target.xy], [each.xy for each in candidates])

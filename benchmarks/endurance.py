@@ -5,7 +5,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row
+from printing import print_header, print_row
 
 import trackkit
 from trackkit.recipes import RECIPES

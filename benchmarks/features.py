@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row, seconds
 from offline import simulated_hour
+from printing import print_header, print_row, seconds
 
 import trackkit
 from trackkit.counting import Counter, Line, Zone

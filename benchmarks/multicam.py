@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row
+from printing import print_header, print_row
 
 from trackkit import Camera, Detections, MultiCameraTracker, Paths
 from trackkit.appearance import hsv_signatures
@@ -81,19 +81,24 @@ def simulated(folder: Path, noise: float, missed: float, false: float) -> Record
 
 
 def milliseconds(
-    cameras: dict[str, Camera], people: int, side: float, with_looks: bool
+    cameras: dict[str, Camera], people: int, side: float, with_embeddings: bool
 ) -> tuple[float, int, float]:
     """The mean time of a step at 10 fps, the boxes in a step, and IDF1. All is simulated."""
     random, detect = np.random.default_rng(0), simulated_site.SimulatedDetector(false=0, missed=0)
-    looks, tracker = random.normal(size=(people, 128)), MultiCameraTracker(cameras, fps=10)
+    embeddings, tracker = random.normal(size=(people, 128)), MultiCameraTracker(cameras, fps=10)
     seconds, boxes, results, truth = [], [], [], []
     for frame, xy in enumerate(islice(simulated_site.strolls(people, side, 10), 20, 80)):
         found = {}
         for name, camera in cameras.items():
             true = simulated_site.boxes_of(camera, xy)
             seen = np.isfinite(true[:, 0]) & (random.random(people) > 0.1)
-            rows, look = detect(true[seen]), looks[seen] + random.normal(0, 0.5, (seen.sum(), 128))
-            found[name] = Detections(rows[:, :4], rows[:, 4], None, look) if with_looks else rows
+            rows, embedding = (
+                detect(true[seen]),
+                embeddings[seen] + random.normal(0, 0.5, (seen.sum(), 128)),
+            )
+            found[name] = (
+                Detections(rows[:, :4], rows[:, 4], None, embedding) if with_embeddings else rows
+            )
         started = time.perf_counter()
         results.append((frame, tracker.update(found)))
         seconds.append(time.perf_counter() - started)
@@ -124,10 +129,10 @@ def print_speed() -> None:
         (grid_of_cameras(n), 20 * n * n, 10 * n) for n in (3, 10)
     ]
     for cameras, people, side in sites:
-        (plain, boxes, idf1), (looks, _, better) = (
+        (plain, boxes, idf1), (embeddings, _, better) = (
             milliseconds(cameras, people, side, k) for k in (False, True)
         )
-        print_row(len(cameras), people, boxes, plain, looks, idf1, better)
+        print_row(len(cameras), people, boxes, plain, embeddings, idf1, better)
 
 
 def main() -> None:

@@ -6,19 +6,19 @@ import time
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row
+from printing import print_header, print_row
 from suites import SUITES, Clip, available
 
 import trackkit
 from trackkit import Trajectories
-from trackkit.pipeline.offline import tracked_and_spare
+from trackkit.pipeline.offline import tracked_and_unmatched
 from trackkit.recipes import adaptive
 from trackkit.training.clips import pooled
 
 
 def refined(clip: Clip) -> Trajectories:
     update = trackkit.create_tracker(fps=clip.fps).update
-    tracked, spare = tracked_and_spare(enumerate(map(update, clip.detections), 1))
+    tracked, spare = tracked_and_unmatched(enumerate(map(update, clip.detections), 1))
     rows = trackkit.refine(tracked, clip.fps, spare=spare)
     return rows.replace(frames=np.array(clip.frames)[rows.frames - 1])
 

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row
 from entrants import ours
+from printing import print_header, print_row
 from speed import microseconds
 from suites import SUITES
 

@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from accuracy import main, print_header, print_row
+from accuracy import main
+from printing import print_header, print_row
 from suites import find_sequences
 
 import trackkit

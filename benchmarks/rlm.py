@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row
+from printing import print_header, print_row
 from suites import Clip, available
+from variants import changed, stage_for, with_stage, without
 
 from trackkit import Camera, Recipe, Tracker
 from trackkit.geometry.camera import looking_down
 from trackkit.io import SequenceFolder, read_camera
-from trackkit.parts import Footprints, GroundMapping, Kalman, Mahalanobis, RegionDensity
+from trackkit.parts import BoxFlow, Footprints, GroundMapping, Kalman, Mahalanobis, RegionDensity
 from trackkit.recipes import adaptive, botsort, bytetrack, rlm
 from trackkit.recipes.ground import with_camera, with_image_size
 from trackkit.training.clips import pooled
@@ -40,7 +41,7 @@ def hota(clips: list[Clip], build: Callable[[Camera], Recipe]) -> float:
 def extended(base: Recipe, steps: int, **mapping) -> Recipe:
     """`base` plus a ground distance (1), standardized boxes in its place (2), and density (3)."""
     components = [*base.components, Kalman("ground"), GroundMapping(**mapping)]
-    first, second, *rest = base.stages
+    first = stage_for(base, "confirmed")
     if steps == 1:
         cost = first.cost + 0.01 * Mahalanobis("ground", cap=14)
     else:
@@ -49,13 +50,8 @@ def extended(base: Recipe, steps: int, **mapping) -> Recipe:
         )
     if steps == 3:
         components.append(RegionDensity())
-        second = second.replace(min_score="low_threshold")
-    return base.replace(components=components, stages=[first.replace(cost=cost), second, *rest])
-
-
-def changed(recipe: Recipe, kind: type, **settings) -> Recipe:
-    parts = [p.replace(**settings) if isinstance(p, kind) else p for p in recipe.components]
-    return recipe.replace(components=parts)
+        base = with_stage(base, stage_for(base, "active"), min_score="low_threshold")
+    return with_stage(base, first, cost=cost).replace(components=components)
 
 
 def variants() -> Iterator[tuple[str, Recipe]]:
@@ -65,7 +61,7 @@ def variants() -> Iterator[tuple[str, Recipe]]:
             yield f"+ {name}", extended(base(), steps)
     whole = rlm()
     yield "rlm", whole
-    yield "without stabilisation", whole.replace(stages=whole.stages[:-1])
+    yield "without stabilisation", without(whole, BoxFlow)
     yield "horizontal mapping only", changed(whole, GroundMapping, foot_noise=(0.08, BLIND))
     yield "vertical mapping only", changed(whole, GroundMapping, foot_noise=(BLIND, 0.04))
     other = {"sparse": "dense", "dense": "sparse"}[RegionDensity().strict_where]
@@ -73,8 +69,8 @@ def variants() -> Iterator[tuple[str, Recipe]]:
     yield "without the density's gain", changed(whole, RegionDensity, crowd_noise=0)
     ours = adaptive(signatures=False)
     yield "adaptive", ours
-    main = ours.stages[0].replace(cost=ours.stages[0].cost + 2 * Footprints())
-    yield "+ standardized boxes", ours.replace(stages=[main, *ours.stages[1:]])
+    main = stage_for(ours, "all")
+    yield "+ standardized boxes", with_stage(ours, main, cost=main.cost + 2 * Footprints())
     yield "+ the density's gain", ours.replace(components=[*ours.components, RegionDensity()])
 
 

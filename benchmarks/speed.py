@@ -5,8 +5,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from accuracy import print_header, print_row
 from entrants import Entrant, entrant, everyone
+from printing import print_header, print_row
 from suites import Clip, available, crowd
 
 SUITES = ["mot17", "mot20", "crowd20", "crowd200", "crowd2000"]

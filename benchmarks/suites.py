@@ -23,7 +23,9 @@ class Suite:
     step: int = 1
 
     def load(self, data: Path) -> list[Clip]:
-        sequences = list(find_sequences(data, self.prefix))
+        found = list(find_sequences(data, self.prefix))
+        # A data set's training split may be there too, with labels only.
+        sequences = [each for each in found if (each.path / "det").is_dir()] or found
         if not sequences:
             raise InputError(f"{data} has no {self.prefix} sequences with ground truth.")
         return [self._clip(sequence, data) for sequence in sequences]
@@ -49,7 +51,7 @@ class Traffic:
         ]
 
 
-FILMED = ("PETS09-S2L1", "MOT17-09", "MOT17-11")
+WITH_VIDEO = ("PETS09-S2L1", "MOT17-09", "MOT17-11")
 SUITES = {
     "mot17": Suite("MOT17", "yolox_x_ablation.txt", second_half=True),
     "mot17-5fps": Suite("MOT17", "yolox_x_ablation.txt", second_half=True, step=6),
@@ -62,8 +64,8 @@ SUITES = {
     "mot20-public": Suite("MOT20", "det.txt"),
     "pets-acf": Suite("PETS09", "det.txt"),
     "eth": Suite("ETH", "sort_frcnn.txt"),
-    "videos-yolox": Suite(FILMED, "yolox_nano.onnx"),
-    "videos-yolov8": Suite(FILMED, "yolov8n_int8.onnx"),
+    "videos-yolox": Suite(WITH_VIDEO, "yolox_nano.onnx"),
+    "videos-yolov8": Suite(WITH_VIDEO, "yolov8n_int8.onnx"),
     "simulated-traffic": Traffic(),
 }
 

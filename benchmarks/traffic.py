@@ -1,4 +1,4 @@
-"""Simulated detections of cars, filmed from a car at 10 fps: wide boxes, fast and growing."""
+"""Simulated detections of cars, seen from a car at 10 fps: wide boxes, fast and growing."""
 
 import numpy as np
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accuracy import print_header, print_row
 from platformdirs import user_cache_path
+from printing import print_header, print_row
 
 import trackkit
 from trackkit import Paths, mvtrack

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from accuracy import print_header, print_row, seconds
+from printing import print_header, print_row, seconds
 
 import trackkit
 from trackkit.counting import Counter, Line

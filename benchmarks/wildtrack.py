@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from accuracy import print_header, print_row
+from printing import print_header, print_row
 
 import trackkit
 from trackkit.evaluation import GroundScores, score_paths

@@ -4,15 +4,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from support import ROOT, unavailable
 
 from trackkit.cli import main
 from trackkit.recipes import RECIPES
-
-ROOT = Path(__file__).parent.parent
-
-
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from itertools import count
 import av
 import cv2
 import numpy as np
-from conftest import unavailable
+from support import unavailable
 
 PASSWORD = "hunter2"
 BITS, STRIPE = 16, 20  # a frame's number is drawn as 16 stripes of 20 pixels

@@ -2,12 +2,12 @@ import shutil
 import subprocess
 import sys
 
+import ablation
 import pytest
 import video
-from conftest import ROOT
 from entrants import entrant
 from suites import SUITES
-from test_docs import blocks
+from support import ROOT, blocks
 
 import trackkit
 from trackkit.counting import Counter
@@ -82,8 +82,15 @@ def test_adaptive_holds_its_scores(data, suite, hota):
     assert entrant("adaptive").score(SUITES[suite].load(data))["HOTA"] >= hota
 
 
-def test_the_ablation_has_a_row_for_each_part(data):
-    assert run("ablation.py", data, "--suites", "mot17-5fps").count("\n| ") == 14
+def test_each_row_of_the_ablation_changes_the_tracker(data):
+    whole, (clip, *_) = (
+        trackkit.recipes.adaptive(signatures=False),
+        SUITES["mot17-frcnn"].load(data),
+    )
+    recipes = [whole, *dict(ablation.variants(whole)).values()]
+    assert len({clip.track(recipe).xyxy.tobytes() for recipe in recipes}) == len(recipes) > 10
+    table = run("ablation.py", data, "--suites", "mot17-5fps")
+    assert float(table.partition("| camera motion | ")[2].split()[0]) < -1
 
 
 def test_pets_from_pixels_holds_its_scores_and_counts(data, extra, tmp_path):

@@ -5,15 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT
+from support import ROOT, blocks
 
 from trackkit import Recipe
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)

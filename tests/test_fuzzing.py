@@ -1,11 +1,8 @@
 """Wild input gives a result or an InputError. Numba checks bounds in the tests."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
-from scenes import box
-from test_multicam import RING, seen
+from scenes import RING, box, seen
 
 import trackkit
 from trackkit import Detections, InputError, MultiCameraTracker, Tracker
@@ -38,6 +35,7 @@ def damaged(path, copy):
 
 def test_wild_detections(recipe):
     random, tracker, time = np.random.default_rng(0), trackkit.create_tracker(recipe), 0.0
+    reported = 0
     for k in range(600):
         found = frame(k % 50)
         for column in (found.xyxy, found.scores, found.embeddings):
@@ -47,6 +45,13 @@ def test_wild_detections(recipe):
         time += random.choice([0, 0.03, 0.03, 0.03, 1e-9, 1e5])
         tracks = tracker.update(found, timestamp=time)
         assert np.isfinite(tracks.xyxy).all() and len(set(tracks.ids)) == len(tracks)
+        is_broken = ~np.isfinite(np.column_stack([found.xyxy, found.scores])).all(axis=1)
+        assert (tracks.detection_status[is_broken] == trackkit.DetectionStatus.INVALID).all()
+        reported += len(tracks)
+    assert reported > 100  # so the checks above saw tracks
+    for k in range(300):  # and no wild value is left in the state
+        tracks = tracker.update(frame(k // 20), timestamp=time + 100 + k / 30)
+    assert (tracks.detection_ids > 0).all()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -66,7 +71,7 @@ def test_damaged_checkpoints(recipe, tmp_path):
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_damaged_checkpoints_across_cameras(tmp_path):
-    rig, views, refused = MultiCameraTracker(RING), seen([[2, 2], [5, 5]], looks=np.eye(2)), 0
+    rig, views, refused = MultiCameraTracker(RING), seen([[2, 2], [5, 5]], embeddings=np.eye(2)), 0
     rig.update(views)
     rig.save(tmp_path / "a.npz")
     for _ in damaged(tmp_path / "a.npz", tmp_path / "b.npz"):
@@ -122,7 +127,7 @@ READERS = [
 )
 def test_cut_and_garbled_files(tmp_path, name, read):
     samples(tmp_path)
-    path, random, accepted = tmp_path / name, np.random.default_rng(0), 0
+    path, random, refused = tmp_path / name, np.random.default_rng(0), []
     clean = path.read_bytes()
     words = [
         b"nan",
@@ -142,7 +147,9 @@ def test_cut_and_garbled_files(tmp_path, name, read):
         at = random.integers(len(clean))
         tail = b"" if k % 4 == 0 else random.choice(words) + clean[at + random.integers(3) :]
         path.write_bytes(clean[:at] + tail)
-        with suppress(InputError):
+        try:
             read(path)
-            accepted += 1
-    assert accepted < 300
+        except InputError as error:  # any other error fails the test
+            refused.append(str(error))
+    assert len(refused) > 50
+    assert [cause for cause in refused if "\n" in cause or name not in cause] == []

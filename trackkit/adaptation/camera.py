@@ -117,6 +117,7 @@ def _estimate(
     dt: float,
     warp: Floats,
 ) -> bool:
+    """Fill the (2, 3) `warp`, in pixels, from the matches. Returns whether it is worth applying."""
     clues, numbers = np.empty((len(tracks), 4, 3)), np.empty((3, 3))
     count, sizes = _gather(tracks, detections, column, clues)
     if count == 0 or dt == 0.0:

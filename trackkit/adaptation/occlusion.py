@@ -19,11 +19,11 @@ SAME_OBJECT = 0.85  # IoU; a box this alike is not in front of a lost one, but h
 
 
 class NoDuplicates(Interlude):
-    """After the stages, it keeps a spare box on a matched or better one from starting a track."""
+    """Duplicate suppression: an unmatched box on a matched or better one starts no track."""
 
     uses_images = False
 
-    max_iou: float = Field(default=0.6, ge=0, le=1)  # past it, the spare box is suppressed
+    max_iou: float = Field(default=0.6, ge=0, le=1)  # past it, the unmatched box is suppressed
     discount: NonNegativeFloat = 0.3  # confidence that a wholly covered one loses
     min_score: float = 0.29  # fainter boxes are not looked at
 
@@ -49,6 +49,7 @@ class Coasting(Component):
 @Direct
 @allocating_kernel
 def _discount(detections: Floats, settings: Records) -> None:
+    """Lower the confidence of unmatched boxes that others cover, and suppress the duplicates."""
     rule = settings[0]
     answers = np.empty((len(detections), WIDTH))
     for k in range(len(detections)):
@@ -65,6 +66,7 @@ def _discount(detections: Floats, settings: Records) -> None:
 @Direct
 @allocating_kernel
 def _coast(tracks: Floats, column: int, settings: Records) -> None:
+    """Report the lost tracks that are hidden and precise. Their filter starts at `column`."""
     rule = settings[0]
     answers = np.empty((len(tracks), WIDTH))
     for k in range(len(tracks)):

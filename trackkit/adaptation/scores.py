@@ -94,6 +94,7 @@ def _confidence(strength: float, state: Floats, below: Floats, scale: Record) ->
 @Direct
 @allocating_kernel
 def _judge(detections: Floats, column: int, state: Floats, settings: Records, dt: float) -> None:
+    """Fill each detection's strength (at `column`), its confidence from 0 to 1, and its noise."""
     scale = settings[0]
     _measure(detections, column, state, scale, dt)
     below, shadows = np.empty(BINS), np.empty((len(detections), WIDTH))
@@ -117,6 +118,7 @@ def _judge(detections: Floats, column: int, state: Floats, settings: Records, dt
 @Direct
 @kernel
 def _learn(tracks: Floats, detections: Floats, column: int, state: Floats, dt: float) -> None:
+    """Add the reported tracks' detections to the histogram, each weighing `dt` seconds."""
     weight = min(dt, 1.0)
     for track in tracks:
         if track[c.MATCH] >= 0 and track[c.REPORTED]:

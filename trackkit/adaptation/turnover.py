@@ -30,7 +30,7 @@ class Turnover(Component):
 
     tentative: NonNegativeFloat = 3.0  # the handicap of an unconfirmed track
     departure: NonNegativeFloat = 22.0  # for each time that it could have been replaced while lost
-    patience: NonNegativeFloat = 1.7  # taken off for each second lost, as its prediction blurs
+    patience: NonNegativeFloat = 1.7  # cost slope: taken off for each second that it is lost
 
     def columns(self) -> Shapes:
         return {"handicap": ()}
@@ -64,6 +64,7 @@ def _update(
     frame_index: int,
     dt: float,
 ) -> None:
+    """Update the rate of arrivals over `dt` seconds, and write each handicap at `column`."""
     weights, view = settings[0], box_at(state, VIEW)
     for detection in detections:
         if detection[c.STATUS] != c.INVALID:

@@ -1,4 +1,4 @@
-"""What objects look like."""
+"""Appearance: signatures, embeddings and their odds."""
 
 from trackkit.appearance.signatures import hsv_signatures
 

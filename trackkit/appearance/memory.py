@@ -70,6 +70,7 @@ def nearest_distance(track: Floats, gallery: tuple[int, int, int], embedding: Fl
 def _remember(
     tracks: Floats, embeddings: Floats, counter: int, column: int, slots: int, momentum: float
 ) -> None:
+    """Blend each matched track's row of (N, D) `embeddings` into its next gallery slot."""
     length = embeddings.shape[1]
     for track in tracks:
         if track[c.MATCH] < 0:

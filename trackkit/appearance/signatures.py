@@ -145,6 +145,7 @@ def _in_front(box: Box, occluders: Floats, nearby: Ints, chosen: Floats) -> int:
 
 @allocating_kernel
 def _describe(image: Image, boxes: Floats, occluders: Floats, signatures: Floats) -> None:
+    """Fill (N, LENGTH) `signatures` for (N, 4) boxes, leaving out what (M, 4) occluders hide."""
     in_cells, indices = np.empty((len(occluders), 4)), np.empty((3, len(occluders) + 2), np.int64)
     order, starts, nearby = indices[0], indices[1], indices[2]
     cells = grid.build(occluders, len(boxes), in_cells, order, starts)

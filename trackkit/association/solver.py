@@ -55,6 +55,7 @@ def greedy_sparse(rows: Ints, columns: Ints, costs: Floats) -> tuple[Ints, Ints]
 
 @allocating_kernel
 def _first_come(rows: Ints, columns: Ints) -> Ints:
+    """The edges, of (E,) `rows` and `columns`, whose row and column no earlier one took."""
     size = 0
     for edge in range(len(rows)):
         size = max(size, rows[edge] + 1, columns[edge] + 1)

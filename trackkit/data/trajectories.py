@@ -109,7 +109,7 @@ class Rows:
     def by_frame(
         self, frames: Iterable[int], fps: float | None = None, camera: Camera | None = None
     ) -> Iterator[Any]:
-        """Each of these frames' rows, as a tracker gives them. A camera puts boxes on the ground."""
+        """Each of these frames' rows, as a tracker gives them. A camera adds the ground."""
         order = np.lexsort((self.frames, self.ids))
         is_last = np.ones(len(self), bool)
         is_last[order[:-1]] = np.diff(self.ids[order]) != 0

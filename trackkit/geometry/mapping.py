@@ -104,18 +104,21 @@ def carried(slopes: Matrix, sigma: Vector) -> tuple[float, float, float]:
 
 @kernel
 def to_ground(settings: Records, pixels: Floats, points: Floats) -> None:
+    """Fill (N, 2) ground `points`, in metres, from (N, 2) pixels."""
     for k in range(len(pixels)):
         points[k, 0], points[k, 1] = ground_of(settings[0], (pixels[k, 0], pixels[k, 1]))
 
 
 @kernel
 def to_ideal(settings: Records, pixels: Floats, ideal: Floats) -> None:
+    """Fill (N, 2) undistorted pixels from (N, 2) distorted ones."""
     for k in range(len(pixels)):
         ideal[k, 0], ideal[k, 1] = _ideal(settings[0], (pixels[k, 0], pixels[k, 1]))
 
 
 @kernel
 def to_image(settings: Records, points: Floats, pixels: Floats) -> None:
+    """Fill (N, 2) `pixels` from (N, 2) or (N, 3) points in metres."""
     for k in range(len(points)):
         z = points[k, 2] if points.shape[1] > 2 else 0.0
         pixels[k, 0], pixels[k, 1] = pixel_of(settings[0], points[k, 0], points[k, 1], z)
@@ -123,6 +126,7 @@ def to_image(settings: Records, points: Floats, pixels: Floats) -> None:
 
 @kernel
 def to_covariance(settings: Records, pixels: Floats, sigmas: Floats, out: Floats) -> None:
+    """Fill `out` with the ground covariances of (N, 2) pixels with (N, 2) deviations in pixels."""
     for k in range(len(pixels)):
         pixel = pixels[k, 0], pixels[k, 1]
         slopes = jacobian(settings[0], pixel, ground_of(settings[0], pixel))

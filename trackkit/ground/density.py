@@ -86,6 +86,7 @@ def _cell(position: float) -> int:
 @Direct
 @kernel
 def _measure(detections: Floats, column: int, state: Floats, settings: Records) -> None:
+    """Fill each detection's density (at `column`) and low threshold, and scale its noise."""
     rule, fullest = settings[0], 1e-9
     for detection in detections[: 0 if rule.knows_size else len(detections)]:
         if detection[c.MATCH] == c.FREE and detection[c.CONFIDENCE] >= rule.high_score:

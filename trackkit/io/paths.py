@@ -41,7 +41,8 @@ def read_paths(path: PathLike) -> Paths:
     file.refuse(~np.isfinite(rows[:, 2:]).all(axis=1), "the position is not finite.")
     classes = file.column("class_id")
     found = Paths(
-        *rows[:, :2].T.astype(np.int64),
+        frames=rows[:, 0].astype(np.int64),
+        ids=rows[:, 1].astype(np.int64),
         xy=rows[:, 2:],
         class_ids=None
         if classes is None

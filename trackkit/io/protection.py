@@ -37,7 +37,7 @@ def tag_of(path: Path) -> str | None:
     import av  # slow to import, and seldom needed
 
     try:
-        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+        with av.open(str(path.absolute())) as container:
             comments = [v for key, v in container.metadata.items() if key.lower() == "comment"]
             is_image = container.format.name.endswith(("_pipe", "image2"))
             return "".join(comments) if container.streams.video and not is_image else None

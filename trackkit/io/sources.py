@@ -56,7 +56,7 @@ class Source:
 def open_source(path: PathLike | int, patience: float = RECONNECT_TIMEOUT) -> Source:
     """Open a video, an image folder, a sequence folder, a URL or a camera's index.
 
-    `patience` is how many seconds a live source is tried for after a break.
+    `patience` is the reconnect timeout of a live source, in seconds.
     """
     if isinstance(path, int) or is_live(path):
         live = LiveStream(str(path), patience)

@@ -39,7 +39,7 @@ class Linker:
         return float(np.interp(box_sizes, np.hypot(*self._usual[:, :2].T), links.LAGS))
 
     def cut(self, tracklets: Tracklets, shortest: float, longest: float) -> Tracklets:
-        """Split where an identity may have switched: at gaps of so many seconds, or where appearance changes."""
+        """Split where an identity may have switched: at such gaps, or a change of appearance."""
         frames = tracklets.rows.frames
         gaps = np.diff(frames, prepend=frames[0])
         doubts = (gaps > max(shortest * self._fps, 1)) & (gaps <= round(longest * self._fps))

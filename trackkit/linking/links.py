@@ -31,7 +31,7 @@ class Ends:
 
 
 def misfits(tails: Ends, heads: Ends, i: Ints, j: Ints) -> Floats:
-    """How far each end's course misses the other (x, y), in `units_of`; and a box's change of size."""
+    """How far each end's course misses the other (x, y) in `units_of`, and any change of size."""
     gap = (heads.frames[j] - tails.frames[i])[:, None]
     before, after = tails.boxes[i], heads.boxes[j]
     old, new = units_of(before), units_of(after)
@@ -110,8 +110,8 @@ def appearance_line(tracklets: Tracklets, fps: float) -> tuple[float, float]:
     same, other = same[np.isfinite(same)], other[np.isfinite(other)]
     if min(len(same), len(other)) < 20:
         return 0.0, 0.0
-    moments = ((np.median(distances), distances.var()) for distances in (same, other))
-    slope, midpoint, _ = odds.odds_line(*moments, odds.DRIFT)
+    ours, theirs = ((float(np.median(each)), float(each.var())) for each in (same, other))
+    slope, midpoint, _ = odds.odds_line(ours, theirs, odds.DRIFT)
     return slope, midpoint
 
 

@@ -52,6 +52,7 @@ def bearing(course: Floats, span: int, point: Vector) -> Vector:
 @Direct
 @kernel
 def _update(tracks: Floats, detections: Floats, column: int, span: int) -> None:
+    """Add each matched box's centre, in pixels, to its track's last `span` at `column`."""
     for track in tracks:
         course = track[column:]
         latest = vector_at(course, RECENT)
@@ -68,6 +69,7 @@ def _update(tracks: Floats, detections: Floats, column: int, span: int) -> None:
 
 @kernel
 def _follow_camera(tracks: Floats, column: int, span: int, warp: Floats) -> None:
+    """Move the remembered centres by a (2, 3) affine, in pixels."""
     origin = warped_point((0.0, 0.0), warp)
     for track in tracks:
         course = track[column:]

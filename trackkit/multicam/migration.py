@@ -1,5 +1,7 @@
 """Version 1 checkpoints of a rig, which held settings in place of a recipe."""
 
+from typing import Any
+
 import numpy as np
 
 from trackkit.core import columns as c
@@ -23,7 +25,7 @@ _MEMORY |= {"look_odds": gallery.ODDS_LINES}
 
 def migrate_from_1(stored: Checkpoint) -> None:
     settings = dict(stored.header.recipe)
-    rig = {
+    rig: dict[str, Any] = {
         key: settings.pop(key) for key in ("type", "names", "cameras", "area") if key in settings
     }
     recipe = called(across_cameras, settings)

@@ -79,7 +79,7 @@ def _project(boxes: Floats, optics: Records, noise: float, settings: Records) ->
         row[m.HIDDEN_COST] = 0.0 if is_cut else s.hidden_cost
         put_gaussian(row, m.FEET, hidden if isnan(feet[1][0]) else feet)
         put_gaussian(row, m.HIDDEN_FEET, feet if isnan(hidden[1][0]) else hidden)
-        if isnan(feet[1][0]) and isnan(hidden[1][0]) or not score >= s.min_score:
+        if (isnan(feet[1][0]) and isnan(hidden[1][0])) or not score >= s.min_score:
             row[c.MATCH] = c.UNUSABLE
 
 

@@ -57,7 +57,7 @@ class Encoder(nn.Module):
 
 
 class Interaction(nn.Module):
-    """A track's query takes in how its person looks in each view."""
+    """A track's query takes in its person's features in each view."""
 
     def __init__(self, s: Settings) -> None:
         super().__init__()

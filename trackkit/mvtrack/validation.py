@@ -27,7 +27,7 @@ def validate(network: Network, frames: Sequence[Labelled], gate: float = 1.0) ->
         guesses = np.stack([tracker.offsets(before.xy[then], dt), 0 * moved, steady], axis=1)
         errors.append(np.linalg.norm(guesses - moved[:, None], axis=-1))
         velocities = dict(zip(ids.tolist(), moved / dt, strict=True))
-    truth = Paths.from_people((frame.number, frame) for frame in frames)
+    truth = Paths.stacked([Paths(np.full(len(f.ids), f.number), f.ids, f.xy) for f in frames])
     scores = score_paths(truth, Paths.from_people(results), gate)
     means = np.concatenate(errors).mean(axis=0)
     names = ("offset_error", "zero_motion_error", "constant_velocity_error")

@@ -9,7 +9,7 @@ import numpy as np
 from trackkit.core.arrays import Ints
 from trackkit.data.detections import Detections
 from trackkit.data.tracks import DetectionStatus, People, Tracks
-from trackkit.data.trajectories import Paths, Trajectories
+from trackkit.data.trajectories import Paths, Rows, Trajectories
 from trackkit.linking.gaps import filled
 from trackkit.linking.refining import link_tracklets, refine
 from trackkit.linking.timeline import Timeline
@@ -74,6 +74,7 @@ def with_hindsight(
     timeline = Timeline.of(np.array(detected), fps, detected_seconds)
     ticks: Any = timeline.to_ticks(rows)
     spare = unmatched and timeline.to_ticks(unmatched)
+    whole: Rows
     if by_the_paper:
         whole = link_tracklets(ticks, fps, spare=spare)
     else:

@@ -78,7 +78,7 @@ class Resumer:
         counted = self._counter.state() if self._counter else None
         notes = Progress(
             version=self._version,
-            image_size=self._only and self._only.size,
+            image_size=self._only.size if self._only else None,
             run=self._run,
             saved_at=time.time(),
             sizes=sizes,

@@ -66,7 +66,7 @@ def track(
         warps: a file of camera motion, one affine a frame.
         fps: overrides a recording's frame rate and timestamps.
         stride: detect on every Nth frame, and predict the boxes in between.
-        patience: seconds to keep trying a live source after a break.
+        patience: the reconnect timeout of a live source, in seconds.
 
     Example:
         `track("street.mp4", classes="person", out="tracks.csv").tracks` is the number of IDs.
@@ -110,5 +110,5 @@ def track_site(rig: PathLike | Site, **options: Unpack[TrackSiteOptions]) -> Sum
 
 
 def iter_site(rig: PathLike | Site, **options: Unpack[SiteOptions]) -> Iterator[TrackedStep]:
-    """Like `track_site`, but yields each step's `number`, `time`, `images`, `detections`, `people`."""
+    """Like `track_site`, but yields each `TrackedStep`, with its `people`."""
     return SiteJob(rig, **options).steps()

@@ -48,9 +48,9 @@ def strolls(people: int, side: float, fps: float, seed: int = 0) -> Iterator[Flo
         wish = PACE * (goals - xy) / np.linalg.norm(goals - xy, axis=1, keepdims=True)
         pairs = KDTree(xy).query_pairs(ELBOW_ROOM, output_type="ndarray")
         apart = xy[pairs[:, 0]] - xy[pairs[:, 1]]
-        push = 0.7 * apart / np.maximum((apart**2).sum(axis=1, keepdims=True), 0.2)
-        np.add.at(wish, pairs[:, 0], push)
-        np.add.at(wish, pairs[:, 1], -push)
+        repulsion = 0.7 * apart / np.maximum((apart**2).sum(axis=1, keepdims=True), 0.2)
+        np.add.at(wish, pairs[:, 0], repulsion)
+        np.add.at(wish, pairs[:, 1], -repulsion)
         velocity += (wish - velocity) * min(2.5 / fps, 1)
         xy = (xy + velocity / fps).clip(0.05, side - 0.05)
         yield xy

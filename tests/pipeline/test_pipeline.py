@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 import pytest
-from scenes import box, texture
+from scenes import box, moving_square, square_video, texture
 
 import trackkit
 from trackkit.drawing import Annotator, colour_of
@@ -19,24 +19,9 @@ from trackkit.io import VideoWriter, open_source, read_tracks
 from trackkit.pipeline.threads import prefetched, spread
 
 
-def moving_square(count=40):
-    for k in range(count):
-        image = texture() // 2
-        if k >= 5:
-            image[100:150, 4 * k : 4 * k + 30] = 255
-        yield image
-
-
-def film(path, count=40):
-    with VideoWriter(path, 20) as writer:
-        for image in moving_square(count):
-            writer.write(image)
-    return path
-
-
 @pytest.fixture
 def video(tmp_path):
-    return film(tmp_path / "my vidéo.mp4")
+    return square_video(tmp_path / "my vidéo.mp4")
 
 
 def test_a_video_is_tracked_and_rendered(cli, video, tmp_path):
@@ -125,9 +110,9 @@ BAD_SOURCES = {
     "empty": (lambda d: written(d / "a.mp4", b""), "not a video"),
     "text": (lambda d: written(d / "a.txt", b"some notes\n" * 999), "not a video"),
     "text as mp4": (lambda d: written(d / "a.mp4", b"some notes\n" * 999), "not a video"),
-    "cut mp4": (lambda d: cut(film(d / "a.mp4")), "truncated"),
-    "cut avi": (lambda d: cut(film(d / "a.avi", 70)), "truncated"),
-    "cut mkv": (lambda d: cut(film(d / "a.mkv", 70)), "truncated"),
+    "cut mp4": (lambda d: cut(square_video(d / "a.mp4")), "truncated"),
+    "cut avi": (lambda d: cut(square_video(d / "a.avi", 70)), "truncated"),
+    "cut mkv": (lambda d: cut(square_video(d / "a.mkv", 70)), "truncated"),
     "empty folder": (lambda d: d, "no images"),
     "broken image": (lambda d: written(d / "1.jpg", b"oops").parent, "not an image"),
     "url": (lambda d: "ftp://me:secret@nowhere/1", "URL"),

@@ -6,11 +6,12 @@ from itertools import islice
 import multicam
 import numpy as np
 import pytest
-from conftest import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scenes import RING, seen
+from support import ROOT
 
-from trackkit import Camera, Detections, InputError, MultiCameraTracker, Paths, Tracker
+from trackkit import Camera, InputError, MultiCameraTracker, Paths, Tracker
 from trackkit.evaluation import score_paths
 from trackkit.multicam.agreement import Agreement
 from trackkit.multicam.constraint import CoordinateConstraint
@@ -18,19 +19,7 @@ from trackkit.multicam.fusion import auxiliary_lines, fused_positions
 from trackkit.multicam.refining import refine_paths
 from trackkit.simulation.site import SimulatedDetector, boxes_of, camera_at, ring, strolls
 
-RING = ring(4, 8.0)
 A, B, C, D = RING
-
-
-def seen(xy, cameras=RING, looks=None):
-    """Each camera's exact detections of people at these places."""
-    views = {}
-    for name, camera in cameras.items():
-        boxes = boxes_of(camera, np.reshape(xy, (-1, 2)).astype(float))
-        shown = np.isfinite(boxes[:, 0])
-        embeddings = None if looks is None else np.array(looks)[shown]
-        views[name] = Detections(boxes[shown], np.full(shown.sum(), 0.9), None, embeddings)
-    return views
 
 
 def crowd(steps, people=6, seed=0):
@@ -162,7 +151,7 @@ def test_the_area_classes_and_endings():
         found.class_ids[1] = 16
     assert sorted(rig.update(views).class_ids) == [0, 16]
     ended = [k for _ in range(60) for k in rig.update(dict.fromkeys(RING, ())).ended_ids]
-    assert sorted(ended) == [1, 2] and len(rig._people) == 0
+    assert sorted(ended) == [1, 2] and len(rig._tracks) == 0
 
 
 def test_a_checkpoint_carries_on_in_a_new_process(tmp_path):
@@ -172,7 +161,7 @@ rig = trackkit.MultiCameraTracker.load(sys.argv[1])
 print([(p.ids.tolist(), p.xy.tolist()) for p in map(rig.update, pickle.load(sys.stdin.buffer))])
 """
     steps = [
-        seen(xy[: 3 + k // 20], looks=np.eye(8)[: 3 + k // 20] + 0.1)
+        seen(xy[: 3 + k // 20], embeddings=np.eye(8)[: 3 + k // 20] + 0.1)
         for k, (xy, _) in enumerate(crowd(100, 8))
     ]
     rig = MultiCameraTracker(RING, 10, fusion="mean", area=[0, 0, 8, 8])
@@ -190,7 +179,9 @@ print([(p.ids.tolist(), p.xy.tolist()) for p in map(rig.update, pickle.load(sys.
 
 def test_the_first_released_checkpoint_opens():
     rig = MultiCameraTracker.load(ROOT / "tests" / "stored" / "multicam-1.npz")
-    assert rig.update(seen([[5, 5], [2, 2]], looks=np.eye(2)[::-1])).detection_ids[A].tolist() == [
+    assert rig.update(seen([[5, 5], [2, 2]], embeddings=np.eye(2)[::-1])).detection_ids[
+        A
+    ].tolist() == [
         2,
         1,
     ]
@@ -206,12 +197,12 @@ def test_the_first_released_checkpoint_opens():
         (({A: []}, {B: 2.0}), "needs a timestamp"),
         (({A: []}, float("nan")), "needs a timestamp"),
         (({A: []}, None, {A: np.zeros((180, 320, 3), np.uint8)}), "320 x 180"),
-        ((seen([4, 4], looks=np.ones((1, 3))),), "had 2 numbers"),
+        ((seen([4, 4], embeddings=np.ones((1, 3))),), "had 2 numbers"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(arguments, cause):
     rig = MultiCameraTracker(RING, fps=10)
-    rig.update(seen([4, 4], looks=np.ones((1, 2))), 1.0)
+    rig.update(seen([4, 4], embeddings=np.ones((1, 2))), 1.0)
     with pytest.raises(InputError, match=cause):
         rig.update(*arguments)
     assert rig.update(seen([4, 4]), 1.01).ids.tolist() == [1]

@@ -6,20 +6,16 @@ import pytest
 import wildtrack
 from hypothesis import given
 from hypothesis import strategies as st
+from scenes import SIZE, people_boxes, street
 
 from trackkit import Camera, InputError, Lens, self_calibrate
 from trackkit.geometry.fitting import kabsch
 from trackkit.io import read_camera, read_detections
 
-SIZE = (1920, 1080)
 K = np.array([[1200, 0, 950], [0, 1190, 530], [0, 0, 1.0]])
 RVEC, TVEC = np.array([2.0, 0.2, -0.1]), np.array([0.5, 2.0, 6.0])
 DISTORTION = np.array([-0.25, 0.08, 0.001, -0.002, 0.01])
 SQUARE = np.array([[-1, 4], [1, 4], [1, 7], [-1, 7.0]])
-
-
-def street(**changes):
-    return Camera.from_angles(**{"fov": 50, "tilt": 25, "height": 4, "image_size": SIZE} | changes)
 
 
 def lower_pixels(camera, count=200):
@@ -149,15 +145,6 @@ def test_two_cameras_come_into_one_frame(axes):
     moved, misses = own_frame.aligned_to(first, second.to_image(shared), first.to_image(shared))
     np.testing.assert_allclose(moved.to_ground(second.to_image(SQUARE)), SQUARE, atol=1e-3)
     assert misses.max() < 1e-3
-
-
-def people_boxes(camera, depths, seed=0):
-    random = np.random.default_rng(seed)
-    ground = random.uniform((-4, depths[0]), (4, depths[1]), (600, 2))
-    feet = camera.to_image(ground)
-    tops = camera.to_image(np.column_stack([ground, random.normal(1.7, 0.08, 600)]))[:, 1]
-    half = 0.2 * (feet[:, 1] - tops)
-    return np.column_stack([feet[:, 0] - half, tops, feet[:, 0] + half, feet[:, 1]])
 
 
 @pytest.mark.parametrize(("tilt", "height"), [(0, 1.5), (12, 3), (30, 9)])

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import pytest
+from scenes import moving_square, square_video
 from servers import PASSWORD, camera, until
-from test_pipeline import film, moving_square
 
 import trackkit
 from trackkit import InputError
@@ -79,7 +79,7 @@ trackkit.track("../v.mp4", detector=Slow(), out="t.csv", render="t.mp4", zones="
 
 
 def test_after_a_kill_a_run_resumes_with_the_same_ids_and_counts(tmp_path):
-    film(tmp_path / "v.mp4", 70)
+    square_video(tmp_path / "v.mp4", 70)
     (tmp_path / "z.toml").write_text(
         "[lines.a]\npoints = [[60, 0], [60, 240]]\n"
         "[zones.b]\npoints = [[90, 0], [220, 0], [150, 900]]"
@@ -111,7 +111,7 @@ def test_ctrl_c_keeps_what_is_done_and_spares_earlier_files(tmp_path, refine):
     (tmp_path / "t.txt").write_text("earlier")
     with pytest.raises(KeyboardInterrupt):
         trackkit.track(
-            film(tmp_path / "v.mp4"),
+            square_video(tmp_path / "v.mp4"),
             detector=detector,
             refine=refine,
             out=tmp_path / "t.txt",
@@ -130,7 +130,10 @@ def test_a_checkpoint_is_for_one_video_and_one_output(tmp_path):
         signal.raise_signal(signal.SIGINT)
         return []
 
-    first, second = film(tmp_path / "a" / "cam.mp4"), film(tmp_path / "b" / "cam.mp4", 41)
+    first, second = (
+        square_video(tmp_path / "a" / "cam.mp4"),
+        square_video(tmp_path / "b" / "cam.mp4", 41),
+    )
     options = {
         "detector": interrupting,
         "checkpoint": tmp_path / "k.npz",

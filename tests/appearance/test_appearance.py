@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from scenes import box, texture
+from scenes import BLUE, GREEN, RED, box, picture, texture
 from suites import crowd
 
 import trackkit
@@ -9,16 +9,6 @@ from trackkit import Detections, InputError, create_tracker
 from trackkit.appearance import hsv_signatures
 from trackkit.detectors import Reid
 from trackkit.io import VideoWriter
-
-RED, BLUE, GREEN = (30, 30, 220), (220, 60, 30), (40, 160, 40)
-
-
-def picture(*people, background=120):
-    """People as (x, colour), or (x, shirt, trousers), drawn in order."""
-    image = np.full((160, 900, 3), background, np.uint8)
-    for x, *colours in people:
-        image[0:50, x + 5 : x + 35], image[50:100, x + 5 : x + 35] = colours[0], colours[-1]
-    return image
 
 
 def likeness(first, second):

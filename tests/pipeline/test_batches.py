@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from functools import partial
 
 import pytest
-from test_pipeline import film
-from test_streams import until
+from scenes import square_video
+from servers import until
 
 import trackkit
 from trackkit import InputError
@@ -18,7 +18,7 @@ from trackkit.pipeline.workers import Processes, executor_for
 @pytest.fixture
 def clips(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return [film(tmp_path / "in" / f"clip {k}.mp4", 20 + k) for k in range(4)]
+    return [square_video(tmp_path / "in" / f"clip {k}.mp4", 20 + k) for k in range(4)]
 
 
 def contents(folder):
@@ -34,7 +34,7 @@ def test_a_bad_file_fails_alone_and_finished_ones_are_skipped(cli, clips, tmp_pa
         and "clip 1.mp4 is not a video" in said
         and "3 tracked, 0 done before, 1 failed" in said
     )
-    film(clips[1])
+    square_video(clips[1])
     assert "1 tracked, 3 done before, 0 failed" in cli(*command)[2]
     trackkit.track(clips[2], detector="motion", out="alone.txt")
     assert contents(tmp_path / "out")["clip 2.txt"] == (tmp_path / "alone.txt").read_bytes() != b""
@@ -48,12 +48,12 @@ def test_changed_options_and_sources_are_not_skipped(clips):
 
     with ThreadPoolExecutor(2) as threads:
         assert [done(), done(), done(tracker="sort")] == [4, 0, 4]
-        film(clips[0], 30)
+        square_video(clips[0], 30)
         assert [done(tracker="sort"), done(tracker="sort", render="films")] == [1, 4]
 
 
 def test_clashing_names_get_their_folders(tmp_path):
-    clips = [film(tmp_path / day / "door.mp4", 5) for day in ("monday", "tuesday")]
+    clips = [square_video(tmp_path / day / "door.mp4", 5) for day in ("monday", "tuesday")]
     with ThreadPoolExecutor(1) as threads:
         trackkit.track_many(
             clips, tmp_path / "out", format="csv", detector="motion", executor=threads
@@ -76,7 +76,7 @@ def test_a_crashed_process_takes_no_other_job_with_it():
 
 def test_dask_gives_the_serial_files_when_a_worker_is_killed(extra, cli, clips, tmp_path):
     extra("distributed")
-    film(clips[0], 600)
+    square_video(clips[0], 600)
     with ExitStack() as stack:
 
         def start(*arguments):
@@ -123,7 +123,10 @@ def test_dask_gives_the_serial_files_when_a_worker_is_killed(extra, cli, clips, 
 
 
 def test_another_videos_results_are_not_replaced_nor_stale_ones_kept(tmp_path):
-    monday, tuesday = film(tmp_path / "mon" / "door.mp4", 5), film(tmp_path / "tue" / "door.mp4", 6)
+    monday, tuesday = (
+        square_video(tmp_path / "mon" / "door.mp4", 5),
+        square_video(tmp_path / "tue" / "door.mp4", 6),
+    )
     with ThreadPoolExecutor(1) as threads:
         run = partial(trackkit.track_many, out=tmp_path / "out", executor=threads)
         assert (

@@ -7,20 +7,14 @@ import numpy as np
 import pytest
 import rlm as ablation
 import wildtrack
-from scenes import box, ids_over
+from scenes import SIZE, box, ids_over, people_boxes, person, street
 from suites import SUITES
-from test_camera import SIZE, people_boxes, street
 
 from trackkit import InputError, Tracker, create_tracker
 from trackkit.io import VideoWriter, open_source, read_tracks
 from trackkit.parts import Component, IoU, Kalman, RegionDensity, Stage
 from trackkit.recipes import bytetrack, rlm
 from trackkit.recipes.ground import with_camera
-
-
-def person(camera, x, y):
-    (u, v), (_, top) = camera.to_image([[x, y, 0], [x, y, 1.7]])
-    return [u - 0.2 * (v - top), top, u + 0.2 * (v - top), v, 0.9]
 
 
 def test_tracks_carry_position_and_speed_in_metres(recipe):

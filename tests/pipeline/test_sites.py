@@ -18,15 +18,15 @@ from trackkit.simulation.site import camera_at
 
 
 @pytest.fixture(scope="module")
-def filmed(tmp_path_factory):
+def rendered_site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     render_site(folder, cameras=3, people=4, frames=40)
     return folder
 
 
 @pytest.fixture
-def site(filmed, tmp_path, monkeypatch):
-    shutil.copytree(filmed, tmp_path / "my sité")
+def site(rendered_site, tmp_path, monkeypatch):
+    shutil.copytree(rendered_site, tmp_path / "my sité")
     monkeypatch.chdir(tmp_path)
     return tmp_path / "my sité"
 

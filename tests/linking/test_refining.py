@@ -5,11 +5,8 @@ import offline
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import box
+from scenes import BLUE, RED, box, person, picture, street
 from suites import SUITES
-from test_appearance import BLUE, RED, picture
-from test_camera import street
-from test_ground import person
 
 from trackkit import InputError, Trajectories, refine
 from trackkit.io import VideoWriter, open_source, read_tracks

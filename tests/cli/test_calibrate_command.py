@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from conftest import ROOT
+from support import ROOT
 
 from trackkit import Camera, InputError, Lens
 from trackkit.io import read_camera, read_lens

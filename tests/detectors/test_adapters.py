@@ -11,8 +11,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from scenes import box, texture
-from test_pipeline import film
+from scenes import box, square_video, texture
 
 import trackkit
 from trackkit import InputError, create_detector, interop
@@ -90,7 +89,7 @@ class Trap:
 def test_an_ultralytics_file_runs_no_code(ultralytics, extra, cli, tmp_path, name, zipped):
     torch, marker, weights = extra("torch"), tmp_path / "marker", tmp_path / name
     torch.save({"model": Trap(marker)}, weights, _use_new_zipfile_serialization=zipped)
-    status, _, said = cli("track", film(tmp_path / "my.mp4", 3), "--weights", weights)
+    status, _, said = cli("track", square_video(tmp_path / "my.mp4", 3), "--weights", weights)
     assert status == 1 and not marker.exists()
     assert "could run code" in said or name == "m.PT"  # older versions refuse it by its name
     assert not ultralytics.nn.tasks.SAFE_LOAD  # the caller's own loads are as they were
@@ -262,7 +261,7 @@ def publisher(data, extra, tmp_path, monkeypatch):
 
 
 def test_with_no_options_the_detector_is_fetched_once(cli, publisher, tmp_path):
-    status, _, said = cli("track", film(tmp_path / "my.mp4", 3))
+    status, _, said = cli("track", square_video(tmp_path / "my.mp4", 3))
     assert status == 0 and "Fetching" in said and "Wrote my-tracks.txt and my-tracks.mp4" in said
     publisher.unlink()
     status, _, said = cli("track", "my.mp4")
@@ -278,7 +277,7 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(
         closed.bind(("127.0.0.1", 0))
         if fault == "offline":
             monkeypatch.setenv("TRACKKIT_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        status, _, said = cli("track", film(tmp_path / "my.mp4", 3))
+        status, _, said = cli("track", square_video(tmp_path / "my.mp4", 3))
     assert status == 1 and "--weights" in said and "--detector motion" in said
     assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
 

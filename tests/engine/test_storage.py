@@ -10,13 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT
 from scenes import box, ids_over
 from suites import crowd
+from support import ROOT, STORED
 
 from trackkit import Detections, InputError, Recipe, Tracker, create_tracker
-
-STORED = Path(__file__).parent / "stored"
 
 
 def test_recipes_round_trip_through_toml(recipe, tmp_path):

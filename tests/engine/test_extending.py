@@ -4,8 +4,8 @@ import runpy
 
 import numpy as np
 import pytest
-from conftest import ROOT
 from scenes import box, ids_over
+from support import ROOT
 
 from trackkit import Detections, InputError, Tracker
 from trackkit.parts import (
