@@ -149,3 +149,34 @@ def test_guesses_between_strides_and_earlier_videos_count_nothing(tmp_path):
         )
         trackkit.track(detections=tmp_path / "d.txt", stride=5, zones=counter)
     assert counter.count("gate").ins == 0
+
+
+@given(st.integers(0, 2**32))
+def test_occupancy_peak_and_dwell_count_who_is_there(seed):
+    """Visitors are in the room from `start` to `end`, some hidden for a while, and linger lost."""
+    random, tracker = np.random.default_rng(seed), trackkit.create_tracker("bytetrack", fps=10)
+    hall, counter_fps = Zone([[0, 0], [3000, 0], [3000, 300], [0, 300]]), 10
+    counter, starts = (
+        Counter({"hall": hall}, min_frames=1, fps=counter_fps),
+        random.integers(1, 60, 8),
+    )
+    ends, frames = starts + random.integers(12, 30, 8), np.arange(110)[:, None]
+    is_there = (frames >= starts) & (frames <= ends)
+    is_seen = is_there & ~((frames > starts + 3) & (frames < starts + random.integers(0, 10, 8)))
+    for row in is_seen:
+        boxes = [[300 * k + 50, 50, 300 * k + 90, 150, 0.9] for k in np.flatnonzero(row)]
+        tracks = tracker.update(boxes)
+        counter.update(tracks)
+        assert counter.count("hall").occupancy == len(tracks)
+    count, is_reported = counter.count("hall"), is_there & (frames > starts)  # from a second hit
+    assert (count.ins, count.outs, count.peak) == (8, 8, is_reported.sum(axis=1).max())
+    assert count.mean_dwell == pytest.approx((ends - starts - 1).mean() / 10)
+
+
+def test_one_who_is_found_outside_left_when_last_seen():
+    counter, frames = (
+        Counter({"room": ROOM}, fps=10),
+        frames_of([(200, 200)] * 10 + [(400, 200)] * 20),
+    )
+    events = [e for k, t in enumerate(frames) for e in counter.update(t[:0] if 10 <= k < 25 else t)]
+    assert [(e.direction, round(e.time, 2)) for e in events] == [("in", 0), ("out", 0.9)]

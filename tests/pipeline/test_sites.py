@@ -1,6 +1,8 @@
 import csv
 import json
 import shutil
+import signal
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,6 +15,7 @@ from trackkit.io import open_source, read_dataset, read_paths
 from trackkit.io.images import write_image
 from trackkit.io.site import read_rig
 from trackkit.pipeline.demo import render_site
+from trackkit.pipeline.site_job import SiteJob
 from trackkit.pipeline.synchronizing import SiteFeeds
 from trackkit.simulation.site import camera_at
 
@@ -203,3 +206,68 @@ def test_detections_of_numbered_files_count_either_way(site, frames):
     edit(site, 'source = "camera1.mp4"', 'source = "frames"\nfps = 25\ntiming = "file_numbers"')
     shots = SiteFeeds(read_rig(site / "rig.toml")).feeds["camera1"].shots()
     assert [shot.detections[0, 0] for shot in shots] == [0, 1, 2]
+
+
+def rows_of(name):
+    return list(csv.DictReader(Path(name).read_text().splitlines()))
+
+
+@pytest.mark.parametrize("stride", [1, 3])
+def test_a_stopped_site_carries_on_exactly(site, stride, monkeypatch):
+    options = {"stride": stride, "out": "g.csv", "save_detections": "boxes"}
+    trackkit.track_site(site / "rig.toml", **options)
+    whole = rows_of("g.csv"), rows_of("boxes/camera2.csv")
+    track = SiteJob.track
+
+    def interrupting(job, moment, found):
+        if moment.number == 17:
+            signal.raise_signal(signal.SIGINT)
+        return track(job, moment, found)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(SiteJob, "track", interrupting)
+        trackkit.track_site(site / "rig.toml", checkpoint="c.npz", **options)
+    assert rows_of("g.csv")[-1]["frame"] == "17"
+    with pytest.raises(InputError, match="tracker differed"):
+        changed = {"tracker_options": {"max_speed": 9}}
+        trackkit.track_site(site / "rig.toml", checkpoint="c.npz", **options, **changed)
+    assert trackkit.track_site(site / "rig.toml", checkpoint="c.npz", **options).steps == 40
+    assert (rows_of("g.csv"), rows_of("boxes/camera2.csv")) == whole
+
+
+@pytest.mark.parametrize("flags", [[], ["--refine"]])
+def test_a_stride_gives_rows_for_every_step(cli, site, flags):
+    options = "--out", "g.csv", "--render", "g.mp4", "--stride", 3, "--set", "max_speed=3", *flags
+    assert cli("multicam", site / "rig.toml", *options)[0] == 0
+    assert evaluate_ground(site / "truth.csv", "g.csv")["IDF1"] > 95
+
+
+def test_a_detector_in_batches_with_embeddings_replays_from_saved_files(cli, site):
+    for k in (1, 2, 3):
+        edit(site, f'detections = "camera{k}.csv"\n', "")
+    crops = []
+
+    def embed(image, xyxy):
+        crops.append(len(xyxy))
+        return np.zeros((len(xyxy), 4))
+
+    options = {"detector": "motion", "batch": 4, "reid": embed, "save_detections": site / "boxes"}
+    trackkit.track_site(site / "rig.toml", out="a.csv", **options)
+    for k in (1, 2, 3):
+        edit(site, f'"camera{k}.mp4"', f'"camera{k}.mp4"\ndetections = "boxes/camera{k}.csv"')
+    cli("multicam", site / "rig.toml", "--out", "b.csv", "--set", "appearance=false")
+    assert len(crops) == 120 and len(rows_of("a.csv")) > 40 and rows_of("a.csv") == rows_of("b.csv")
+
+
+def test_a_site_is_tuned_and_its_result_refined(cli, site, extra):
+    extra("optuna")
+    rig, truth = site / "rig.toml", site / "truth.csv"
+    status, printed, _ = cli("tune", rig, "--truth", truth, "--trials", 4, "--out", site / "r.toml")
+    assert status == 0 and "Held out rig.toml (frames 29-40)" in printed
+    edit(site, "version = 1", 'tracker = {recipe = "r.toml"}')
+    assert (
+        cli("multicam", rig, "--out", "g.csv")[0]
+        == cli("refine", "g.csv", "--out", "r.csv")[0]
+        == 0
+    )
+    assert evaluate_ground(truth, "r.csv")["IDF1"] > 97 and rows_of("r.csv")[-1]["time"] == "3.9000"

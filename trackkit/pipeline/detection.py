@@ -85,11 +85,12 @@ class Detection:
         for moment in islice(moments, skipped):
             if shared and shared.has_memory:
                 self._detect(detectors, [moment])
+        done = moments
         if detectors:
             size = 1 if self._feeds.is_live else self._batch * min(self.stride, MAX_HELD_STRIDE)
             groups = iter(lambda: list(islice(moments, size)), [])
-            moments = chain.from_iterable(spread(partial(self._detect, detectors), groups, threads))
-        return map(self._finished, moments) if self.stride > 1 or self._embed else moments
+            done = chain.from_iterable(spread(partial(self._detect, detectors), groups, threads))
+        return map(self._finished, done) if self.stride > 1 or self._embed else done
 
     def _is_due(self, shot: Shot) -> bool:
         return (shot.number - 1) % self.stride == 0
