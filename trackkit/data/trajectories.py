@@ -18,6 +18,7 @@ from trackkit.geometry.camera import Camera
 from trackkit.geometry.overlap import are_truncated, feet_of
 
 VELOCITY_SECONDS, MIN_VELOCITY_SECONDS = 1.0, 0.2  # around a row, that its velocity is taken over
+IS_IGNORE_REGION = "is_ignore_region"  # in `data`: the row is an unlabelled area, not an object
 _LAYOUT = extended(c.RESULT_COLUMNS, {"velocity": (2,)})
 
 
@@ -40,6 +41,7 @@ class Rows:
     embeddings: Any = None  # (N, D) of unit length, or zeros where a row has none
     times: Any = None  # seconds
     data: UserData = field(default_factory=dict)  # further columns, of any type
+    class_names: Sequence[str] = ()  # by class ID, where they are known
 
     def __post_init__(self) -> None:
         for name, default in (("scores", 1.0), ("class_ids", 0)):
@@ -50,7 +52,7 @@ class Rows:
         return len(self.frames)
 
     def __getitem__(self, index: Any) -> Self:
-        return type(self)(**rows_of(self._columns(), index), data=rows_of(self.data, index))
+        return self.replace(**rows_of(self._columns(), index), data=rows_of(self.data, index))
 
     @property
     def places(self) -> Floats:
@@ -78,7 +80,8 @@ class Rows:
         columns = joined([part._columns() for part in parts], counts)
         if "embeddings" in columns:
             np.nan_to_num(columns["embeddings"], copy=False)
-        return cls(**columns, data=joined([part.data for part in parts], counts))
+        data, names = joined([part.data for part in parts], counts), parts[-1].class_names
+        return cls(**columns, data=data, class_names=names)
 
     @classmethod
     def from_tracks(cls, results: Iterable[tuple[int, Result]]) -> Self:
@@ -171,7 +174,7 @@ class Rows:
 
     def _columns(self) -> dict[str, Any]:
         named = ((column.name, getattr(self, column.name)) for column in fields(self))
-        return {name: values for name, values in named if values is not None and name != "data"}
+        return {k: v for k, v in named if v is not None and k not in ("data", "class_names")}
 
     def _by_id(self, rows: slice) -> DataById | None:
         if not self.data:
