@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 
 from trackkit import InputError, iter_tracks
 from trackkit.core.files import replacing
+from trackkit.evaluation import Rules
 from trackkit.io import SequenceFolder
 from trackkit.training.clips import Clip
 
@@ -40,6 +41,43 @@ class Suite:
         return Clip.read(sequence, path)[first :: self.step]
 
 
+@dataclass(frozen=True)
+class FolderSuite:
+    """Every sequence in a data set's folder, once for each file of detections."""
+
+    folder: str
+    detections: str  # a pattern in each sequence's det/
+
+    def load(self, data: Path) -> list[Clip]:
+        clips = []
+        for sequence in find_sequences(data / self.folder, ""):
+            files = sorted((sequence.path / "det").glob(self.detections))
+            for file in files:
+                name = sequence.path.name + f"-{file.stem}" * (len(files) > 1)
+                clips.append(replace(self._clip(sequence, file), name=name))
+        if not clips:
+            raise InputError(f"{data / self.folder} has no sequences with det/{self.detections}.")
+        return clips
+
+    def _clip(self, sequence: SequenceFolder, file: Path) -> Clip:
+        return Clip.read(sequence, file, "mot15")
+
+
+class KittiCars(FolderSuite):
+    """Column 8 is 3 for a car and 8 for the rest, which are distractors. Not KITTI's own rules."""
+
+    CAR, OTHER = 3, 8
+
+    def _clip(self, sequence: SequenceFolder, file: Path) -> Clip:
+        clip, rows = super()._clip(sequence, file), np.loadtxt(file, delimiter=",", ndmin=2)
+        cars = rows[rows[:, 7] == self.CAR]
+        corners = cars[:, 2:4], cars[:, 2:4] + cars[:, 4:6]
+        table = np.column_stack([*corners, cars[:, 6], np.zeros(len(cars))])
+        detections = [table[cars[:, 0] == frame] for frame in clip.frames]
+        rules = Rules("KITTI cars", (self.OTHER,), scored_class=self.CAR)
+        return replace(clip, detections=detections, rules=rules)
+
+
 class Traffic:
     """Needs no data."""
 
@@ -59,6 +97,11 @@ SUITES = {
     "mot20": Suite("MOT20", "yolox_x_mot20.txt"),
     "pets": Suite("PETS09-S2L1", "sort_frcnn.txt"),
     "dance": Suite("dancetrack", "det.txt"),
+    "kitti-car": KittiCars("KITTI", "det.txt"),
+    "city": FolderSuite("CityFlow", "*.txt"),
+    "sports": FolderSuite("SportsMOT", "det.txt"),
+    "drone": FolderSuite("UAVDT", "simulated.txt"),
+    "bees": FolderSuite("BEE24", "simulated.txt"),
     "mot17-sdp": Suite("MOT17", "sdp.txt"),
     "mot20-yolov10": Suite("MOT20", "yolov10x.txt"),
     "mot20-public": Suite("MOT20", "det.txt"),

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-import trackeval
 
 import trackkit
 from trackkit import InputError
@@ -14,7 +13,7 @@ RATIOS = SAME | {"MOTP": "MOTP", "IDF1": "IDF1", "Recall": "CLR_Re", "Precision"
 COUNTS = {"IDSW": "IDSW", "FP": "CLR_FP", "FN": "CLR_FN", "Frag": "Frag", "MT": "MT", "ML": "ML"}
 
 
-def assert_equals_trackeval(truth, results, benchmark, names):
+def assert_equals_trackeval(trackeval, truth, results, benchmark, names):
     dataset = trackeval.datasets.MotChallenge2DBox(
         {
             "GT_FOLDER": str(truth),
@@ -34,7 +33,7 @@ def assert_equals_trackeval(truth, results, benchmark, names):
         theirs |= kind.combine_sequences(dict(enumerate(map(kind.eval_sequence, prepared))))
     ours = trackkit.evaluate(truth if len(names) > 1 else truth / names[0], results)
     for metric, field in RATIOS.items():
-        assert ours[metric] == pytest.approx(100 * np.mean(theirs[field]), abs=1e-6), metric
+        assert ours[metric] == pytest.approx(100 * np.mean(theirs[field]), abs=1e-9), metric
     assert {metric: ours[metric] for metric in COUNTS} == {m: theirs[f] for m, f in COUNTS.items()}
 
 
@@ -60,12 +59,12 @@ def made_up(folder, name, seed):
 
 @pytest.mark.parametrize("benchmark", ["MOT15", "MOT17", "MOT20"])
 @pytest.mark.parametrize("seed", range(3))
-def test_made_up_sequences(tmp_path, benchmark, seed):
+def test_made_up_sequences(extra, tmp_path, benchmark, seed):
     names = [f"{benchmark}-01", f"{benchmark}-02"]
     for k, name in enumerate(names):
         made_up(tmp_path, name, 10 * seed + k)
     folders = tmp_path / "truth", tmp_path / "results"
-    assert_equals_trackeval(*folders, benchmark, names)
+    assert_equals_trackeval(extra("trackeval"), *folders, benchmark, names)
 
 
 @pytest.mark.parametrize(
@@ -76,9 +75,9 @@ def test_made_up_sequences(tmp_path, benchmark, seed):
         ("PETS09", "PETS09-S2L1", "MOT15"),
     ],
 )
-def test_our_files_pass_trackeval_unchanged(data, tmp_path, folder, name, benchmark):
+def test_our_files_pass_trackeval_unchanged(extra, data, tmp_path, folder, name, benchmark):
     trackkit.track(data / folder / name, out=tmp_path / "ours" / f"{name}.txt", tracker="bytetrack")
-    assert_equals_trackeval(data / folder, tmp_path / "ours", benchmark, [name])
+    assert_equals_trackeval(extra("trackeval"), data / folder, tmp_path / "ours", benchmark, [name])
 
 
 def test_the_output_says_which_rules_were_used(cli, tmp_path):
@@ -109,9 +108,3 @@ def test_perfect_empty_and_foreign_results(tmp_path):
     results.write_text("41,1,0,0,10,10\n")
     with pytest.raises(InputError, match="has 40 frames"):
         trackkit.evaluate(truth, results)
-
-
-def test_too_many_ids_are_refused_before_the_memory_is_taken(tmp_path):
-    (tmp_path / "t.txt").write_text("".join(f"{k},{k},0,0,40,100,1\n" for k in range(1, 7001)))
-    with pytest.raises(InputError, match="7,000 true IDs against 7,000"):
-        trackkit.evaluate(tmp_path / "t.txt", tmp_path / "t.txt")

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from trackkit.cli import options
-from trackkit.cli.printing import announcing_compilation, print_ground_scores, print_scores
+from trackkit.cli.printing import announcing_compilation
+from trackkit.cli.scores import print_ground_scores, print_scores
 
 
 def command(

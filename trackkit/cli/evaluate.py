@@ -7,24 +7,52 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from trackkit.cli import options
-from trackkit.cli.printing import print_ground_scores, print_scores
+from trackkit.cli.printing import announcing_compilation, say
+from trackkit.cli.scores import print_comparison, print_ground_scores, print_scores
 from trackkit.core.errors import InputError
+
+MAX_SHIFT = 10_000_000
 
 
 def command(
     ground_truth: Annotated[
-        Path, Argument(help="A gt.txt, a sequence, a folder of them, or ground positions.")
+        Path, Argument(help="A file, a sequence, a folder of either, or ground positions.")
     ],
-    results: Annotated[Path, Argument(help="A file, or a folder with NAME.txt for each.")],
+    results: Annotated[
+        list[Path],
+        Argument(help="A file, or a folder with one for each sequence. Several are compared."),
+    ],
     benchmark: Annotated[
         str | None,
         Option(
             metavar="NAME",
-            help="Whose distractor rules apply: mot15, mot16, mot17, mot20 or dancetrack. "
+            help="Whose rules apply: mot15, mot16, mot17, mot20, dancetrack or kitti. "
             "By default, those that the ground truth implies.",
         ),
     ] = None,
     frames: options.Frames = None,
+    by_class: Annotated[
+        bool | None,
+        Option(
+            "--by-class/--no-by-class",
+            help="Whether a match needs the same class. By default, if the classes compare.",
+        ),
+    ] = None,
+    shift: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=-MAX_SHIFT,
+            max=MAX_SHIFT,
+            help="Add this to the results' frame numbers; 0 insists on them.",
+        ),
+    ] = None,
+    errors: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a list and pictures of the errors.")
+    ] = None,
+    video: Annotated[
+        Path | None, options.file("The frames for --errors; by default a sequence's own.")
+    ] = None,
     gate: Annotated[
         float | None,
         Option(
@@ -34,20 +62,33 @@ def command(
     as_json: Annotated[bool, Option("--json", help="Print every metric as JSON.")] = False,
 ) -> None:
     """Score results with HOTA, CLEAR and identity metrics."""
-    from trackkit.evaluation import evaluate, evaluate_ground
+    from trackkit.evaluation import compare, compare_ground, evaluate, evaluate_ground
     from trackkit.evaluation.ground import is_on_ground
 
-    span = options.frame_range(frames)
-    scores: Any
-    if gate is not None or is_on_ground(ground_truth, results):
-        if benchmark:
-            raise InputError("--benchmark is for boxes, and these are ground positions.")
-        scores = evaluate_ground(ground_truth, results, gate=gate, frames=span)
-        show = print_ground_scores
+    given: dict[str, Any] = {
+        "frames": options.frame_range(frames),
+        "shift": shift,
+        "errors": errors,
+    }
+    steps: tuple[Any, Any, Any]
+    if gate is not None or is_on_ground(ground_truth, results[0]):
+        for name, value in {"benchmark": benchmark, "by-class": by_class, "video": video}.items():
+            if value:
+                raise InputError(f"--{name} is for boxes, and these are ground positions.")
+        given |= {"gate": gate}
+        steps = evaluate_ground, compare_ground, print_ground_scores
     else:
-        scores = evaluate(ground_truth, results, benchmark=benchmark, frames=span, progress=True)
-        show = print_scores  # type: ignore[assignment]
+        given |= {"benchmark": benchmark, "by_class": by_class, "video": video, "progress": True}
+        steps = evaluate, compare, print_scores
+    score_one, score_several, show = steps
+    with announcing_compilation():
+        if len(results) == 1:
+            scores = score_one(ground_truth, results[0], **given)
+        else:
+            scores, show = score_several(ground_truth, results, **given), print_comparison
     if as_json:
         print(json.dumps(scores.to_dict(), indent=2))
     else:
         show(scores)
+    if errors:
+        say(f"Wrote the errors into {errors}.")

@@ -6,12 +6,9 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from trackkit.evaluation import Evaluation, GroundScores
     from trackkit.multicam.agreement import Agreement
     from trackkit.pipeline.run import Summary
 
-RATIOS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
-COUNTS = ("IDSW", "FP", "FN")
 MAX_PAIRS = 28
 
 
@@ -44,35 +41,6 @@ def announcing_compilation() -> Iterator[None]:
 
     with event.install_listener("numba:compile", Announcer()):
         yield
-
-
-def print_scores(evaluation: "Evaluation") -> None:
-    rows = {name: scores.to_dict() for name, scores in evaluation.sequences.items()}
-    if len(rows) > 1:
-        rows["combined"] = evaluation.combined.to_dict()
-    width = max(len(name) for name in [*rows, "sequence"])
-    print("sequence".ljust(width) + "".join(f" {metric:>7}" for metric in RATIOS + COUNTS))
-    for name, scores in rows.items():
-        cells = [f" {scores[m]:7.2f}" for m in RATIOS] + [f" {scores[m]:7}" for m in COUNTS]
-        print(name.ljust(width) + "".join(cells))
-    used = dict.fromkeys(evaluation.rules.values())
-    for rules in used:
-        names = [name for name, theirs in evaluation.rules.items() if theirs == rules]
-        print(f"Scored with {rules}" + (f": {', '.join(names)}." if len(used) > 1 else "."))
-
-
-def print_ground_scores(scores: "GroundScores") -> None:
-    values = scores.to_dict()
-    cells = {name: f"{values[name]:.2f}" for name in ("MOTA", "IDF1")}
-    cells |= {name: str(values[name]) for name in (*COUNTS, "MT", "ML")}
-    cells |= {
-        k: "-" if values[k] is None else f"{values[k]:.3f}" for k in ("MOTP", "RMSE", "mean", "max")
-    }
-    for row in (cells, cells.values()):
-        print("".join(f"{cell:>8}" for cell in row))
-    print(
-        f"Scored on {scores.frames} annotated frames at a {scores.gate:g} m gate; errors in metres."
-    )
 
 
 def say_site(summary: "Summary", *paths: object) -> None:

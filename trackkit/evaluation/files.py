@@ -1,113 +1,89 @@
-"""Scoring result files against ground-truth files and folders."""
+"""Which file of results belongs to which file of ground truth."""
 
-import operator
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from trackkit.core.errors import InputError
-from trackkit.core.files import PathLike
-from trackkit.core.progress import with_progress
-from trackkit.evaluation.metrics import Scores, score_sequence
-from trackkit.evaluation.rules import Rules, rules_for
-from trackkit.io.motchallenge import read_tracks
 from trackkit.io.sequence import SequenceFolder
+
+SUFFIXES = (".txt", ".csv", ".jsonl", ".parquet", ".xml", ".json")
+KITTI_LABELS, ULTRALYTICS_LABELS = "label_02", "labels"
+_NOT_SEQUENCES = {"readme", "license", "licence", "classes", "labels", "seqmap"}
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """Each sequence's scores and rules. `evaluation["HOTA"]` reads the pooled scores."""
+class Labelled:
+    """A sequence's ground truth."""
 
-    sequences: dict[str, Scores]
-    rules: dict[str, Rules]
-
-    @property
-    def combined(self) -> Scores:
-        return reduce(operator.add, self.sequences.values())
-
-    def __getitem__(self, metric: str) -> float:
-        return self.combined[metric]
-
-    def to_dict(self) -> dict[str, Any]:
-        sequences = {
-            name: {"rules": self.rules[name].name, "distractors": self.rules[name].distractors}
-            | scores.to_dict()
-            for name, scores in self.sequences.items()
-        }
-        return {"sequences": sequences, "combined": self.combined.to_dict()}
+    sequence: SequenceFolder
+    file: Path
 
 
-def evaluate(
-    ground_truth: PathLike,
-    results: PathLike,
-    *,
-    benchmark: str | None = None,
-    frames: range | None = None,
-    progress: bool = False,
-) -> Evaluation:
-    """Score MOTChallenge results with HOTA, CLEAR and identity metrics.
-
-    Args:
-        ground_truth: a gt.txt, a sequence folder, or a folder of sequence folders.
-        results: a file, or a folder with NAME.txt for each sequence.
-        benchmark: whose distractor rules apply: "mot15", "mot16", "mot17", "mot20" or
-            "dancetrack". By default, those that the ground truth's name or classes imply.
-        frames: score only these, such as `range(302, 601)`.
-        progress: show a progress bar on a terminal.
-
-    Example:
-        `evaluate("MOT17/train", "results")["HOTA"]` pools the sequences.
-    """
-    scores, rules = {}, {}
-    jobs = _pair_files(Path(ground_truth), Path(results))
-    for sequence, truth_file, results_file in with_progress(jobs, "Scoring", len(jobs), progress):
-        truth, found = read_tracks(truth_file), read_tracks(results_file)
-        if sequence.length and len(found) and found.frames[-1] > sequence.length:
-            raise InputError(
-                f"{results_file} goes on to frame {found.frames[-1]}, "
-                f"but {sequence.name} has {sequence.length} frames."
-            )
-        name = sequence.path.name if len(jobs) > 1 else sequence.name
-        rules[name] = rules_for(benchmark, sequence.name, truth)
-        if frames is not None:
-            truth, found = (rows[_within(rows.frames, frames)] for rows in (truth, found))
-        if not rules[name].scored(truth).any():
-            raise InputError(f"{truth_file} has no boxes to score under {rules[name]}.")
-        scores[name] = score_sequence(truth, found, rules[name])
-    return Evaluation(scores, rules)
-
-
-def _within(numbers: Any, frames: range) -> Any:
-    unique = np.unique(numbers).tolist()
-    return np.isin(numbers, [number for number in unique if number in frames])
-
-
-def _pair_files(truth: Path, results: Path) -> list[tuple[SequenceFolder, Path, Path]]:
-    for path in (truth, results):
+def pair_files(truth: Path, results: list[Path]) -> list[tuple[Labelled, list[Path]]]:
+    """Each sequence, with its file from each of the results."""
+    for path in (truth, *results):
         if not path.exists():
             raise InputError(f"{path} does not exist.")
-    if truth.is_dir():
-        pairs = [(s, s.ground_truth) for s in SequenceFolder.find_all(truth) if s.ground_truth]
-    else:
-        folder = truth.resolve().parent
-        sequence = SequenceFolder.find(folder.parent) if folder.name.lower() == "gt" else None
-        pairs = [(sequence or SequenceFolder(truth, truth.stem), truth)]
-    if not pairs:
-        raise InputError(f"{truth} has no gt/gt.txt, and neither have the folders in it.")
-    if results.is_dir():
-        return [(sequence, file, _results_of(sequence, results)) for sequence, file in pairs]
-    if len(pairs) > 1:
-        raise InputError(f"{truth} holds {len(pairs)} sequences; give a folder of results.")
-    return [(*pairs[0], results)]
+    found = _sequences(truth)
+    if not found:
+        raise InputError(
+            f"{truth} has no gt/gt.txt, and neither have the folders in it; "
+            "nor does it hold a file for each sequence."
+        )
+    for path in results:
+        if len(found) > 1 and not path.is_dir():
+            raise InputError(f"{truth} holds {len(found)} sequences; give a folder of results.")
+    return [
+        (one, [_results_of(one.sequence, p, len(found) == 1) for p in results]) for one in found
+    ]
 
 
-def _results_of(sequence: SequenceFolder, folder: Path) -> Path:
+def _sequences(truth: Path) -> list[Labelled]:
+    if truth.is_dir() and not _holds_frame_labels(truth):
+        sequences = SequenceFolder.find_all(truth)
+        found = [Labelled(each, each.ground_truth) for each in sequences if each.ground_truth]
+        folder = truth / KITTI_LABELS if (truth / KITTI_LABELS).is_dir() else truth
+        if found or (sequences and folder == truth):
+            return found
+        files = _tables(folder)
+        if len({file.stem for file in files}) < len(files):
+            raise InputError(f"{folder} has a sequence in two formats; keep one file for each.")
+        return [Labelled(SequenceFolder(file, file.stem), file) for file in files]
+    folder = truth.resolve().parent
+    sequence = SequenceFolder.find(folder.parent) if folder.name.lower() == "gt" else None
+    return [Labelled(sequence or SequenceFolder(truth, truth.stem), truth)]
+
+
+def _tables(folder: Path) -> list[Path]:
+    files = (p for p in sorted(folder.iterdir()) if p.suffix.lower() in SUFFIXES and p.is_file())
+    return [p for p in files if p.name[0] != "." and p.stem.lower() not in _NOT_SEQUENCES]
+
+
+def _holds_frame_labels(folder: Path) -> bool:
+    """Whether it is Ultralytics': a file for each frame, with a class and a box from 0 to 1."""
+    folder = folder / ULTRALYTICS_LABELS if (folder / ULTRALYTICS_LABELS).is_dir() else folder
+    for path in _tables(folder):
+        with path.open(errors="replace") as file:
+            words = file.readline(1000).split()
+        if words:
+            try:
+                return 5 <= len(words) <= 7 and all(abs(float(word)) < 2 for word in words[1:5])
+            except ValueError:
+                return False
+    return False
+
+
+def _results_of(sequence: SequenceFolder, folder: Path, is_alone: bool) -> Path:
+    if not folder.is_dir():
+        return folder
     files = {path.name.lower(): path for path in folder.iterdir()}
-    for stem in (sequence.path.name, sequence.name):
-        for suffix in (".txt", ".csv", ".jsonl"):
-            if (stem + suffix).lower() in files:
-                return files[(stem + suffix).lower()]
-    raise InputError(f"{folder} has no {sequence.name}.txt.")
+    own = sequence.name if sequence.path.is_file() else sequence.path.name
+    for stem in (own.lower(), sequence.name.lower()):
+        for suffix in SUFFIXES:
+            if stem + suffix in files:
+                return files[stem + suffix]
+        if stem in files and files[stem].is_dir() and _holds_frame_labels(files[stem]):
+            return files[stem]
+    if is_alone and _holds_frame_labels(folder):
+        return folder
+    raise InputError(f"{folder} has no {sequence.name}.txt, nor that name in another format.")

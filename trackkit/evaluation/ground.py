@@ -1,20 +1,31 @@
 """Scoring positions on the ground."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from trackkit.association.solver import optimal
+from trackkit.association.solver import optimal_sparse
 from trackkit.core.arrays import Floats
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.data.trajectories import Paths
-from trackkit.evaluation.metrics import MIN_IOU, Scores, score_similarities
+from trackkit.evaluation.matching import Matching
+from trackkit.evaluation.metrics import Scores
+from trackkit.evaluation.pairs import MIN_IOU, similar
+from trackkit.evaluation.report import reports_in
+from trackkit.evaluation.sequences import IN_MEMORY, within
+from trackkit.evaluation.shift import check_shift, shifted
+from trackkit.evaluation.tally import Layout, Tally, tally, total
+from trackkit.io import read_paths
 from trackkit.io.layouts import layout_of, read_dataset
-from trackkit.io.paths import has_ground_header, read_paths
+from trackkit.io.paths import has_ground_header
 
+Positions = PathLike | Paths
+UNPAIRED = 1e3  # gates: what a position without a partner costs, so that the most are paired
+CLASS_NOTE = "Classes were not used: positions on the ground are scored without them"
 _KEPT = (
     "MOTA",
     "IDF1",
@@ -29,6 +40,14 @@ _KEPT = (
     "MT",
     "ML",
     "GT",
+    "HOTA",
+    "DetA",
+    "AssA",
+    "IDs",
+    "GT_IDs",
+    "IDs/GT",
+    "Crossings",
+    "CrossErr",
 )
 
 
@@ -40,6 +59,8 @@ class GroundScores:
     errors: Floats  # between each frame's results and truth, paired at the least total distance
     gate: float
     frames: int  # that were scored
+    notes: list[str] = field(default_factory=list)
+    tallies: list[Tally] = field(default_factory=list, repr=False)  # to resample
 
     def __getitem__(self, metric: str) -> Any:
         return self.to_dict()[metric]
@@ -51,24 +72,34 @@ class GroundScores:
             metres["MOTP"] = (1 - counted["MOTP"] / 100) * self.gate / MIN_IOU
             metres["RMSE"] = float(np.sqrt(np.mean(errors**2)))
             metres |= {"mean": float(errors.mean()), "max": float(errors.max())}
-        return {name: counted[name] for name in _KEPT} | metres | {"gate": self.gate}
+        remarks = {"gate": self.gate, "classes_note": CLASS_NOTE, "notes": self.notes}
+        return {name: counted[name] for name in _KEPT} | metres | remarks
 
 
 def score_paths(truth: Paths, results: Paths, gate: float = 1.0) -> GroundScores:
     """Score the frames that the truth has. A match is within `gate` metres."""
+    _check_gate(gate)
+    return _scores(_matching(truth, results, gate), gate)
+
+
+def _check_gate(gate: float) -> None:
     if not 0 < gate < np.inf:
         raise InputError(f"The gate must be a positive number of metres, not {gate}.")
-    frames = np.unique(truth.frames)
-    results = results[np.isin(results.frames, frames)]
-    pairs = [
-        (slice(*truth.frames.searchsorted(span)), slice(*results.frames.searchsorted(span)))
-        for span in zip(frames, frames + 1, strict=True)
-    ]
-    gaps = [np.linalg.norm(truth.xy[a, None] - results.xy[b], axis=-1) for a, b in pairs]
-    errors = [gap[optimal(np.where(gap <= gate, gap, np.inf), 1e3 * gate)] for gap in gaps]
-    nearness = [(1 - MIN_IOU * gap / gate).clip(0) for gap in gaps]
-    counts = score_similarities(truth.ids, results.ids, pairs, nearness)
-    return GroundScores(counts, np.concatenate([np.empty(0), *errors]), gate, len(frames))
+
+
+def _matching(truth: Paths, results: Paths, gate: float) -> Matching:
+    results = results[np.isin(results.frames, truth.frames)]
+    return Matching(truth, results, similar(truth, results, gate), gate)
+
+
+def _scores(matching: Matching, gate: float) -> GroundScores:
+    truth, results, pairs = matching.truth, matching.results, matching.pairs
+    gaps = np.linalg.norm(truth.xy[pairs.rows] - results.xy[pairs.columns], axis=1)
+    rows, columns = (ends[gaps <= gate].astype(np.int64) for ends in (pairs.rows, pairs.columns))
+    gaps = gaps[gaps <= gate]
+    partner = optimal_sparse(rows, columns, gaps - UNPAIRED * gate, (len(truth), len(results)))
+    counts, frames = tally(matching, Layout.of(truth)), len(np.unique(truth.frames))
+    return GroundScores(total(counts), gaps[partner[rows] == columns], gate, frames, [], [counts])
 
 
 def is_on_ground(ground_truth: Path, results: Path) -> bool:
@@ -79,11 +110,13 @@ def is_on_ground(ground_truth: Path, results: Path) -> bool:
 
 
 def evaluate_ground(
-    ground_truth: PathLike,
-    results: PathLike,
+    ground_truth: Positions,
+    results: Positions,
     *,
     gate: float | None = None,
     frames: range | None = None,
+    shift: int | None = None,
+    errors: PathLike | None = None,
 ) -> GroundScores:
     """Score a CSV of ground positions.
 
@@ -91,18 +124,47 @@ def evaluate_ground(
         ground_truth: a file of positions, or a data set's folder, whose floor area then applies.
         gate: metres within which a result matches; by default 1, or the data set's own.
         frames: score only these.
+        shift: added to the results' frame numbers, as in `evaluate`.
+        errors: a folder to write a list and a timeline of the errors into.
     """
-    found, usual_gate = read_paths(results), 1.0
-    if Path(ground_truth).is_dir():
+    return evaluate_each_on_ground(ground_truth, {"": results}, gate, frames, shift, errors)[""]
+
+
+def evaluate_each_on_ground(
+    ground_truth: Positions,
+    results: Mapping[str, Positions],
+    gate: float | None = None,
+    frames: range | None = None,
+    shift: int | None = None,
+    errors: PathLike | None = None,
+) -> dict[str, GroundScores]:
+    """`evaluate_ground` for several results, by label."""
+    area, usual_gate = None, 1.0
+    name = IN_MEMORY if isinstance(ground_truth, Paths) else Path(ground_truth).stem
+    if not isinstance(ground_truth, Paths) and Path(ground_truth).is_dir():
         dataset = read_dataset(ground_truth)
-        truth, usual_gate = dataset.truth, dataset.gate
-        found = found.within(dataset.site.area) if dataset.site.area else found
+        truth, usual_gate, area = dataset.truth, dataset.gate, dataset.site.area
     else:
-        truth = read_paths(ground_truth)
-    if frames is not None:
-        truth = truth[
-            np.isin(truth.frames, [k for k in np.unique(truth.frames).tolist() if k in frames])
-        ]
+        truth = _read(ground_truth)
+    gate = usual_gate if gate is None else gate
+    _check_gate(gate)
+    truth = truth if frames is None else truth[within(truth.frames, frames)]
     if not len(truth):
-        raise InputError(f"{ground_truth} has no positions to score.")
-    return score_paths(truth, found, usual_gate if gate is None else gate)
+        called = "The truth" if isinstance(ground_truth, Paths) else ground_truth
+        raise InputError(f"{called} has no positions to score.")
+    reports, scores = reports_in(errors, list(results), None, [ground_truth, *results.values()]), {}
+    for (label, source), report in zip(results.items(), reports, strict=True):
+        found = shifted(_read(source), shift)
+        found = found.within(area) if area else found
+        called = "The result" if isinstance(source, Paths) else source
+        note = check_shift(truth, found, called, gate) if shift is None else None
+        matching = _matching(truth, found, gate)
+        scores[label] = replace(_scores(matching, gate), notes=[note] if note else [])
+        if report:
+            report.add(name, {"": matching})
+            report.save()
+    return scores
+
+
+def _read(source: Positions) -> Paths:
+    return source if isinstance(source, Paths) else read_paths(source)
