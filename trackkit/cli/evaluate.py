@@ -1,6 +1,7 @@
 """`trackkit eval`."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -70,16 +71,16 @@ def command(
         "shift": shift,
         "errors": errors,
     }
-    steps: tuple[Any, Any, Any]
+    steps: Sequence[Any]
     if gate is not None or is_on_ground(ground_truth, results[0]):
         for name, value in {"benchmark": benchmark, "by-class": by_class, "video": video}.items():
             if value:
                 raise InputError(f"--{name} is for boxes, and these are ground positions.")
         given |= {"gate": gate}
-        steps = evaluate_ground, compare_ground, print_ground_scores
+        steps = [evaluate_ground, compare_ground, print_ground_scores]
     else:
         given |= {"benchmark": benchmark, "by_class": by_class, "video": video, "progress": True}
-        steps = evaluate, compare, print_scores
+        steps = [evaluate, compare, print_scores]
     score_one, score_several, show = steps
     with announcing_compilation():
         if len(results) == 1:

@@ -41,7 +41,7 @@ def print_comparison(comparison: "Comparison") -> None:
     from trackkit.evaluation import Evaluation
     from trackkit.evaluation.comparison import CONFIDENCE
 
-    rows, averaged, remarks = [["results", *COLUMNS]], [], {}
+    rows, averaged, remarks = [["results", *COLUMNS]], [], dict[str, None]()
     for label, scores in comparison.scores.items():
         is_boxes = isinstance(scores, Evaluation)
         rows.append(_row(label, scores.to_dict()["combined"] if is_boxes else scores.to_dict()))

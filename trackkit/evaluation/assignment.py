@@ -22,8 +22,8 @@ def close_enough(pairs: Pairs) -> Floats:
 
 def assign(
     spans: Ints, pairs: Pairs, starts: Ints, gains: Floats, links: tuple[Any, int] | None = None
-) -> Ints:
-    """Each true row's pair, or NOBODY, in the matching with the greatest gain in its frame.
+) -> tuple[Ints, bool]:
+    """Each true row's pair or NOBODY, by the greatest gain in its frame; and whether any tied.
 
     `links` numbers each pair's two IDs, and says how many numbers there are. With it, a pair that
     continues a match of the previous frame comes first.
@@ -36,10 +36,11 @@ def assign(
     work = np.empty(edges, np.int64), np.empty((3, rows + 1), np.int64)
     given = spans, starts, pairs.columns, gains, link_of, matched_in, chosen, costs, *work
     frame = _assign_until_tie(0, *given)
+    has_tie = frame < len(spans)
     while frame < len(spans):
         _settle_tie(spans[frame], pairs, starts, costs[0], chosen)
         frame = _assign_until_tie(frame + 1, *given)
-    return chosen
+    return chosen, has_tie
 
 
 def _settle_tie(span: Ints, pairs: Pairs, starts: Ints, costs: Floats, chosen: Ints) -> None:
@@ -104,7 +105,7 @@ def _assign_until_tie(
             for edge in range(own_starts[row], own_starts[row + 1]):
                 if edges[edge] == best[row]:
                     chosen[first + row] = base + edge
-                    costs[1, edge] += TIE * largest
+                    costs[1, edge] += min(TIE * largest, gains[base + edge] / 2)
         if height * width <= MAX_TIE_CELLS:
             solve_sparse(own_starts, edges, costs[1], second, links, values)
             for row in range(height):

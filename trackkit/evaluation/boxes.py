@@ -69,7 +69,7 @@ def _counted(
         is_excused |= found.xyxy[:, 3] - found.xyxy[:, 1] <= rules.min_height
     if is_excused.any() or is_distractor.any():
         spans = shared_frames(real.frames, found.frames)
-        chosen = assign(spans, pairs, pairs.starts(len(real)), close_enough(pairs))
+        chosen, _ = assign(spans, pairs, pairs.starts(len(real)), close_enough(pairs))
         is_matched = chosen != NOBODY
         is_excused[pairs.columns[chosen[is_matched]]] = is_distractor[is_matched]
     is_scored = rules.scored(real)
@@ -83,4 +83,4 @@ def _bare(rows: Trajectories, mask: Any) -> Trajectories:
         return rows
     frames, times = rows.frames[mask], None if rows.times is None else rows.times[mask]
     ones = (np.broadcast_to(value, len(frames)) for value in (1.0, 1))
-    return Trajectories(frames, rows.ids[mask], rows.xyxy[mask], *ones, times=times)  # type: ignore[arg-type]
+    return Trajectories(frames, rows.ids[mask], rows.xyxy[mask], *ones, times=times)

@@ -1,5 +1,7 @@
 """How often tracks cross a fixed grid of lines: what someone who counts with them would see."""
 
+from typing import Any
+
 import numpy as np
 
 from trackkit.core.arrays import Floats, Ints
@@ -24,12 +26,12 @@ def grid_over(truth: Rows) -> Floats:
 
 def crossings(rows: Rows, ids: Identities, grid: Floats, gate: float | None) -> Ints:
     """The count for each line and direction."""
-    places = np.require(rows.places, np.float64, "CW")
+    places = np.require(rows.places, np.float64, ["C", "W"])
     return _count(places, ids.of_row, len(ids), grid, float(gate or 0)).ravel()
 
 
 @allocating_kernel
-def _count(places: Floats, ids: Ints, id_count: int, grid: Floats, gate: float) -> Ints:
+def _count(places: Floats, ids: Any, id_count: int, grid: Floats, gate: float) -> Ints:
     """(2, LINES, 2) crossings, by (N, 4) boxes or (N, 2) positions in order of time."""
     sides, counts = np.zeros((id_count, 2, LINES), np.int8), np.zeros((2, LINES, 2), np.int64)
     far = places.shape[1] - 2

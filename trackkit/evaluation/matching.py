@@ -13,7 +13,7 @@ from trackkit.association.solver import NOBODY, optimal_sparse
 from trackkit.core.arrays import Floats, Ints
 from trackkit.core.jit import allocating_kernel
 from trackkit.data.trajectories import Rows
-from trackkit.evaluation.assignment import assign, close_enough
+from trackkit.evaluation.assignment import MAX_TIE_CELLS, assign, close_enough
 from trackkit.evaluation.pairs import EPS, MIN_IOU, Pairs, shared_frames
 
 MOSTLY_TRACKED, MOSTLY_LOST = 0.8, 0.2  # shares of a track's rows that are matched
@@ -58,7 +58,7 @@ class Matching:
     def clear(self) -> Pairs:
         """CLEAR's matches, by true ID and then frame."""
         links = self.link_of, len(self.link_real)
-        chosen = assign(self._spans, self.pairs, self._starts, close_enough(self.pairs), links)
+        chosen, _ = assign(self._spans, self.pairs, self._starts, close_enough(self.pairs), links)
         chosen = chosen[self.real.order]
         return self.pairs[chosen[chosen != NOBODY]]
 
@@ -80,16 +80,31 @@ class Matching:
 
     def hota(self) -> Ints:
         """HOTA's matches, as places in `pairs`. It favours IDs that overlap over their lives."""
+        totals = sums(self.pairs.rows, self.pairs.similarity, len(self.truth))
+        chosen, has_tie = self._assign_by_alignment(totals)
+        if has_tie:  # rounding decides it, so add in the order that published scores were added in
+            chosen, _ = self._assign_by_alignment(self._summed_densely(totals))
+        return chosen[chosen != NOBODY]
+
+    def _assign_by_alignment(self, row_totals: Floats) -> tuple[Ints, bool]:
         pairs = self.pairs
         gains = sums(pairs.columns, pairs.similarity, len(self.results))[pairs.columns]
-        gains += sums(pairs.rows, pairs.similarity, len(self.truth))[pairs.rows]
+        gains += row_totals[pairs.rows]
         gains -= pairs.similarity
         gains[gains <= EPS] = np.inf
         together = self.by_link(np.divide(pairs.similarity, gains, out=gains))
         gains = (together / (self.link_lengths - together))[self.link_of]
         gains *= pairs.similarity
-        chosen = assign(self._spans, pairs, self._starts, gains)
-        return chosen[chosen != NOBODY]
+        return assign(self._spans, pairs, self._starts, gains)
+
+    def _summed_densely(self, totals: Floats) -> Floats:
+        for first, last, offset, end in self._spans.tolist():
+            if (last - first) * (end - offset) <= MAX_TIE_CELLS:
+                own = self.pairs[self._starts[first] : self._starts[last]]
+                matrix = np.zeros((last - first, end - offset))
+                matrix[own.rows - first, own.columns - offset] = own.similarity
+                totals[first:last] = matrix.sum(axis=1)
+        return totals
 
     def identity(self) -> Floats:
         """For each true ID, the rows that it shares with the one found ID that it is given."""

@@ -89,7 +89,7 @@ def _measured(
     measure: Callable[[Floats, Floats], Floats],
     reach: Floats | None = None,
 ) -> Pairs:
-    real, found = (np.require(boxes, np.float64, "CW") for boxes in (real, found))
+    real, found = (np.require(boxes, np.float64, ["C", "W"]) for boxes in (real, found))
     search = shared_frames(real_frames, found_frames), real if reach is None else reach, found
     count = _touching(*search, np.empty((2, 0), np.int32))
     if count > MAX_PAIRS:

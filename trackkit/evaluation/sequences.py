@@ -60,7 +60,7 @@ class Evaluation:
         return self.combined[metric]
 
     def to_dict(self) -> dict[str, Any]:
-        sequences = {
+        sequences: dict[str, Any] = {
             name: {"rules": self.rules[name].name, "distractors": self.rules[name].distractors}
             | scores.to_dict()
             for name, scores in self.sequences.items()

@@ -12,8 +12,9 @@ from trackkit.evaluation.pairs import MIN_IOU, distinct, similar
 
 SAMPLE_ROWS = 20_000  # of the truth
 MIN_ROWS = 20
-# Of the misfit, 1 - similarity, that a shift removes. A filter that lags removes a little too.
-REFUSED_GAIN, DOUBTFUL_GAIN = 0.2, 0.05
+# Shares of the misfit, 1 - similarity, that a shift removes. Honest trackers lag, so -1 removes up
+# to 0.09 on the benchmark suites; none of them runs ahead.
+REFUSED_GAIN, DOUBTFUL_GAIN = {-1: 0.2, 1: 0.05}, 0.03
 MIN_STANDARD_ERRORS = 3.0  # that the gain must be above 0, over frames
 
 
@@ -43,8 +44,8 @@ def check_shift(truth: Rows, results: Rows, name: object, gate: float | None = N
         f"{name} fits the ground truth better with {fit.shift:+} on its frame numbers (mean "
         f"{'IoU' if gate is None else 'nearness'} {fit.shifted:.3f} against {fit.unshifted:.3f})"
     )
-    if fit.gain < REFUSED_GAIN:
-        return f"{finding}. It may only lag; if it counts differently, give --shift {fit.shift}."
+    if fit.gain < REFUSED_GAIN[fit.shift]:
+        return f"{finding}. If it counts frames differently, give --shift {fit.shift}."
     raise InputError(
         f"{finding}, so the two may count frames differently. Give --shift {fit.shift} to move the "
         "results, or --shift 0 to score them as they are."

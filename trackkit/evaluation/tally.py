@@ -85,8 +85,9 @@ def added(tallies: Iterable[Tally]) -> Tally:
 
 def total(counts: Tally) -> Scores:
     totals: dict[str, Any] = {name: values.sum(axis=0) for name, values in counts.items()}
-    whole = {name: round(value) for name, value in totals.items() if not np.ndim(value)}
-    return Scores(**(totals | whole | {"overlap": float(totals["overlap"])}))
+    whole: dict[str, Any] = {name: round(value) for name, value in totals.items() if not np.ndim(value)}
+    totals |= whole | {"overlap": float(totals["overlap"])}
+    return Scores(**totals)
 
 
 def _units_of_found(matching: Matching, layout: Layout) -> Ints:
