@@ -9,7 +9,7 @@ from trackkit.association.solver import NOBODY
 from trackkit.data.trajectories import Rows, Trajectories
 from trackkit.evaluation.assignment import assign, close_enough
 from trackkit.evaluation.classes import ClassUse, class_use, split
-from trackkit.evaluation.matching import Matching
+from trackkit.evaluation.matching import Matching, Side
 from trackkit.evaluation.metrics import Scores
 from trackkit.evaluation.pairs import EPS, Pairs, covering, shared_frames, similar
 from trackkit.evaluation.rules import KittiRules, Rules, ignore_regions
@@ -36,7 +36,7 @@ def score_sequence(
 
 
 def box_layout(truth: Trajectories, rules: Rules) -> Layout:
-    return Layout.of(_bare(truth, rules.scored(truth)))
+    return Layout.of(Side(truth, rules.scored(truth)))
 
 
 def objects(rows: Trajectories) -> Trajectories:
@@ -59,12 +59,13 @@ def matchings(
 
 def _counted(
     truth: Trajectories, found: Trajectories, rules: Rules, name: str | None, is_of_class: Any
-) -> tuple[Trajectories, Trajectories, Pairs]:
+) -> tuple[Side, Side, Pairs]:
     is_candidate, is_distractor = rules.roles(truth, name, is_of_class)
     real, is_distractor = kept(truth, is_candidate), is_distractor[is_candidate]
     pairs, is_excused = similar(real, found), np.zeros(len(found), bool)
     if (is_region := ignore_regions(truth)).any():
-        is_excused |= covering(truth[is_region], found) > MAX_IGNORED_SHARE + EPS
+        inside = covering(truth[is_region], found)
+        is_excused[inside.columns[inside.similarity > MAX_IGNORED_SHARE + EPS]] = True
     if rules.min_height is not None:
         is_excused |= found.xyxy[:, 3] - found.xyxy[:, 1] <= rules.min_height
     if is_excused.any() or is_distractor.any():
@@ -74,13 +75,4 @@ def _counted(
         is_excused[pairs.columns[chosen[is_matched]]] = is_distractor[is_matched]
     is_scored = rules.scored(real)
     pairs = pairs.between(is_scored, ~is_excused)
-    return _bare(real, is_scored), _bare(found, ~is_excused), pairs
-
-
-def _bare(rows: Trajectories, mask: Any) -> Trajectories:
-    """`rows[mask]`, with only the columns that scoring reads: a million boxes are copied here."""
-    if mask.all():
-        return rows
-    frames, times = rows.frames[mask], None if rows.times is None else rows.times[mask]
-    ones = (np.broadcast_to(value, len(frames)) for value in (1.0, 1))
-    return Trajectories(frames, rows.ids[mask], rows.xyxy[mask], *ones, times=times)
+    return Side(real, is_scored), Side(found, ~is_excused), pairs

@@ -19,6 +19,8 @@ from trackkit.evaluation.tally import Tally
 CONFIDENCE = 0.95
 RESAMPLES = 2000
 MIN_UNITS = 5  # fewer sequences are resampled by true track; fewer tracks get no interval
+# Tracks are not independent: a swap or an occlusion spoils two at once, which doubles the variance.
+TRACK_SPREAD = sqrt(2)
 COUNTS = {"IDSW": "switches", "FP": "false_positives", "FN": "misses", "Frag": "fragmentations"}
 
 
@@ -110,8 +112,9 @@ def _compared(scores: Mapping[str, Evaluation | GroundScores]) -> Comparison:
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
     weights = np.vstack([np.ones(count), draws])
     metrics = {label: _metrics(each, weights) for label, each in units.items()}
+    base, spread = metrics[baseline], 1 if by_sequence else TRACK_SPREAD
     differences = {
-        label: {k: _difference(v - metrics[baseline][k], count) for k, v in metrics[label].items()}
+        label: {k: _difference(v - base[k], count, spread) for k, v in metrics[label].items()}
         for label in others
     }
     return Comparison(scores, differences, "sequences" if by_sequence else "true tracks", count)
@@ -129,7 +132,7 @@ def _metrics(units: Tally, weights: Any) -> dict[str, Any]:
     return percentages(counts) | {metric: counts[name] for metric, name in COUNTS.items()} | ids
 
 
-def _difference(values: Any, units: int) -> Difference:
+def _difference(values: Any, units: int, spread: float) -> Difference:
     """From the difference as measured, followed by that in each resample."""
     from scipy.special import ndtr, stdtrit  # slow to import
 
@@ -137,5 +140,6 @@ def _difference(values: Any, units: int) -> Difference:
         return Difference(float(values[0]))
     # Plain percentiles are too narrow for few units; these are widened as Student's t would be.
     tail = ndtr(sqrt(units / (units - 1)) * stdtrit(units - 1, (1 - CONFIDENCE) / 2))
-    low, high = np.quantile(values[1:], [tail, 1 - tail]).round(9).tolist()
+    ends = values[0] + spread * (np.quantile(values[1:], [tail, 1 - tail]) - values[0])
+    low, high = (ends.round(9) + 0.0).tolist()  # so that rounding alone never leaves out 0
     return Difference(float(values[0]), low, high)

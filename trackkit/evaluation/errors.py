@@ -9,8 +9,8 @@ import numpy as np
 
 from trackkit.core.arrays import Floats, Ints
 from trackkit.data.trajectories import Rows
-from trackkit.evaluation.matching import MOSTLY_LOST, Identities, Matching
-from trackkit.evaluation.pairs import similar
+from trackkit.evaluation.matching import MOSTLY_LOST, Side, Matching
+from trackkit.evaluation.pairs import covering, similar
 
 SWITCH, BREAK, FALSE_TRACK, MISSED = "switch", "break", "false track", "missed object"
 
@@ -27,7 +27,7 @@ class Error:
     before: tuple[int, Floats]
     after: tuple[int, Floats]
     length: int  # the frames that it spoils
-    overlap: float  # the highest with another true object, from `before` to `after`
+    overlap: float  # the most that another true object covers it, from `before` to `after`
     true_id: int | None = None
     previous_id: int | None = None
     found_id: int | None = None
@@ -55,9 +55,13 @@ class Runs:
 
 def errors_of(matching: Matching, class_name: str, fps: float | None) -> list[Error]:
     truth = matching.truth
-    others = similar(truth, truth, matching.gate)
-    crowding = others[others.rows != others.columns].best(len(truth))
-    on_truth = matching.pairs.best(len(matching.results), of_columns=True)
+    # Not IoU, which is small for a box that is wholly hidden behind a larger one.
+    others, under = (
+        covering(truth, rows) if matching.gate is None else similar(truth, rows, matching.gate)
+        for rows in (truth, matching.results)
+    )
+    crowding = others[others.rows != others.columns].best(len(truth), of_columns=True)
+    on_truth = under.best(len(matching.results), of_columns=True)
     real = truth, matching.real, matching.clear.rows, crowding
     found = matching.results, matching.found, matching.clear.columns, on_truth
     return [
@@ -114,7 +118,7 @@ def _interruptions(
 
 
 def _unmatched_tracks(
-    kind: str, class_name: str, rows: Rows, ids: Identities, matched: Any, overlaps: Floats
+    kind: str, class_name: str, rows: Rows, ids: Side, matched: Any, overlaps: Floats
 ) -> Iterator[Error]:
     ends, shares = ids.lengths.cumsum(), ids.share(matched)
     for k in np.flatnonzero(shares < MOSTLY_LOST).tolist():

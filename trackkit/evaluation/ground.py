@@ -12,7 +12,7 @@ from trackkit.core.arrays import Floats
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.data.trajectories import Paths
-from trackkit.evaluation.matching import Matching
+from trackkit.evaluation.matching import Matching, Side
 from trackkit.evaluation.metrics import Scores
 from trackkit.evaluation.pairs import MIN_IOU, similar
 from trackkit.evaluation.report import reports_in
@@ -89,16 +89,16 @@ def _check_gate(gate: float) -> None:
 
 def _matching(truth: Paths, results: Paths, gate: float) -> Matching:
     results = results[np.isin(results.frames, truth.frames)]
-    return Matching(truth, results, similar(truth, results, gate), gate)
+    return Matching(Side(truth), Side(results), similar(truth, results, gate), gate)
 
 
 def _scores(matching: Matching, gate: float) -> GroundScores:
-    truth, results, pairs = matching.truth, matching.results, matching.pairs
+    truth, results, pairs = matching.real.source, matching.found.source, matching.pairs
     gaps = np.linalg.norm(truth.xy[pairs.rows] - results.xy[pairs.columns], axis=1)
     rows, columns = (ends[gaps <= gate].astype(np.int64) for ends in (pairs.rows, pairs.columns))
     gaps = gaps[gaps <= gate]
     partner = optimal_sparse(rows, columns, gaps - UNPAIRED * gate, (len(truth), len(results)))
-    counts, frames = tally(matching, Layout.of(truth)), len(np.unique(truth.frames))
+    counts, frames = tally(matching, Layout.of(matching.real)), len(np.unique(truth.frames))
     return GroundScores(total(counts), gaps[partner[rows] == columns], gate, frames, [], [counts])
 
 

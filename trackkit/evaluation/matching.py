@@ -19,12 +19,21 @@ from trackkit.evaluation.pairs import EPS, MIN_IOU, Pairs, shared_frames
 MOSTLY_TRACKED, MOSTLY_LOST = 0.8, 0.2  # shares of a track's rows that are matched
 
 
-class Identities:
-    """One side's IDs, numbered from 0."""
+class Side:
+    """The rows of the truth, or of the results, that count. Its length is the number of IDs.
 
-    def __init__(self, ids: Ints) -> None:
+    It keeps their places in `source`, since a copy of a million boxes takes 60 MB.
+    """
+
+    def __init__(self, source: Rows, mask: Any = None) -> None:
+        self.source, self.index = source, np.arange(len(source), dtype=np.int32)
+        self.index = self.index if mask is None else self.index[mask]
+        ids = source.ids[self.index]
         self.ids, self.lengths = np.unique(ids, return_counts=True)
-        self.of_row = self.ids.searchsorted(ids).astype(np.int32)
+        self.of_row = self.ids.searchsorted(ids).astype(np.int32)  # IDs numbered from 0
+
+    def frames(self) -> Ints:
+        return self.source.frames[self.index]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -34,6 +43,11 @@ class Identities:
         """The rows, by ID and then frame."""
         return np.argsort(self.of_row, kind="stable").astype(np.int32)
 
+    def first_rows(self) -> Ints:
+        first = np.full(len(self), len(self.index))
+        np.minimum.at(first, self.of_row, np.arange(len(self.index)))
+        return first
+
     def share(self, rows: Any) -> Floats:
         """What part of each ID's rows these are."""
         return np.asarray(np.bincount(self.of_row[rows], minlength=len(self)) / self.lengths)
@@ -42,17 +56,24 @@ class Identities:
 class Matching:
     """The scored rows of one class in one sequence. `gate` is None for boxes, or else metres."""
 
-    def __init__(self, truth: Rows, results: Rows, pairs: Pairs, gate: float | None = None) -> None:
-        self.truth, self.results, self.pairs, self.gate = truth, results, pairs, gate
-        self.real, self.found = Identities(truth.ids), Identities(results.ids)
-        self._spans = shared_frames(truth.frames, results.frames)
-        self._starts = pairs.starts(len(truth))
+    def __init__(self, real: Side, found: Side, pairs: Pairs, gate: float | None = None) -> None:
+        self.real, self.found, self.pairs, self.gate = real, found, pairs, gate
+        self._spans = shared_frames(real.frames(), found.frames())
+        self._starts = pairs.starts(len(real.index))
         self.link_of = np.empty(len(pairs.rows), np.int32)  # for each pair
         ids = self.real.of_row, self.found.of_row, len(self.found)
         examples = _number_links(self.real.order, self._starts, pairs.columns, *ids, self.link_of)
         self.link_real = self.real.of_row[pairs.rows[examples]]
         self.link_found = self.found.of_row[pairs.columns[examples]]
         self.link_lengths = self.real.lengths[self.link_real] + self.found.lengths[self.link_found]
+
+    @cached_property
+    def truth(self) -> Rows:
+        return self.real.source[self.real.index]
+
+    @cached_property
+    def results(self) -> Rows:
+        return self.found.source[self.found.index]
 
     @cached_property
     def clear(self) -> Pairs:
@@ -71,7 +92,7 @@ class Matching:
 
         As in TrackEval, a frame that is empty on either side makes no gap.
         """
-        counted = np.zeros(len(self.truth), np.int32)
+        counted = np.zeros(len(self.real.index), np.int32)
         counted[self._spans[:, 0]] = 1
         return self._after_a_match(np.diff(counted.cumsum(dtype=np.int32)[self.clear.rows]) > 1)
 
@@ -80,19 +101,20 @@ class Matching:
 
     def hota(self) -> Ints:
         """HOTA's matches, as places in `pairs`. It favours IDs that overlap over their lives."""
-        totals = sums(self.pairs.rows, self.pairs.similarity, len(self.truth))
+        totals = sums(self.pairs.rows, self.pairs.similarity, len(self.real.index))
         chosen, has_tie = self._assign_by_alignment(totals)
         if has_tie:  # rounding decides it, so add in the order that published scores were added in
             chosen, _ = self._assign_by_alignment(self._summed_densely(totals))
-        return chosen[chosen != NOBODY]
+        return np.asarray(chosen[chosen != NOBODY])
 
     def _assign_by_alignment(self, row_totals: Floats) -> tuple[Ints, bool]:
         pairs = self.pairs
-        gains = sums(pairs.columns, pairs.similarity, len(self.results))[pairs.columns]
+        gains = sums(pairs.columns, pairs.similarity, len(self.found.index))[pairs.columns]
         gains += row_totals[pairs.rows]
         gains -= pairs.similarity
         gains[gains <= EPS] = np.inf
         together = self.by_link(np.divide(pairs.similarity, gains, out=gains))
+        del gains
         gains = (together / (self.link_lengths - together))[self.link_of]
         gains *= pairs.similarity
         return assign(self._spans, pairs, self._starts, gains)

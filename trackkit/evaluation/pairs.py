@@ -62,10 +62,9 @@ def similar(truth: Rows, results: Rows, gate: float | None = None) -> Pairs:
     return _measured(truth.frames, real, results.frames, found, nearness, real + reach)
 
 
-def covering(regions: Rows, boxes: Rows) -> Floats:
-    """For each box, the largest share of its area that lies in one region."""
-    pairs = _measured(regions.frames, regions.xyxy, boxes.frames, boxes.xyxy, _share_of_second)
-    return pairs.best(len(boxes), of_columns=True)
+def covering(covers: Rows, boxes: Rows) -> Pairs:
+    """By the share of each box's area that lies in each cover. The boxes are the columns."""
+    return _measured(covers.frames, covers.xyxy, boxes.frames, boxes.xyxy, _share_of_second)
 
 
 def shared_frames(real: Ints, found: Ints) -> Ints:

@@ -174,7 +174,7 @@ def _score(
     layout, tallies, matched = box_layout(truth, rules), [], {}
     for name, matching in matchings(truth, found, rules, evaluation.class_use[each.name]):
         tallies.append(tally(matching, layout))
-        if name is not None and len(matching.truth) + len(matching.results):
+        if name is not None and len(matching.real) + len(matching.found):
             scores = total(tallies[-1])
             classes[name] = classes[name] + scores if name in classes else scores
         if report:

@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from trackkit.core.arrays import Floats, Ints
-from trackkit.data.trajectories import Rows
 from trackkit.evaluation.crossings import crossings, grid_over
-from trackkit.evaluation.matching import MOSTLY_LOST, MOSTLY_TRACKED, Matching, sums
+from trackkit.evaluation.matching import MOSTLY_LOST, MOSTLY_TRACKED, Matching, Side, sums
 from trackkit.evaluation.metrics import Scores
 from trackkit.evaluation.pairs import EPS
 
@@ -29,10 +28,9 @@ class Layout:
     grid: Floats
 
     @classmethod
-    def of(cls, truth: Rows) -> Self:
-        ids, rows = np.unique(truth.ids, return_index=True)
-        rows.sort()
-        return cls(ids, truth.frames[rows], truth.ids[rows], grid_over(truth))
+    def of(cls, truth: Side) -> Self:
+        first = np.sort(truth.index[truth.first_rows()])
+        return cls(truth.ids, truth.source.frames[first], truth.source.ids[first], grid_over(truth))
 
     @property
     def units(self) -> int:
@@ -56,8 +54,8 @@ def tally(matching: Matching, layout: Layout) -> Tally:
     clear = matching.clear
     owners, tracked = unit[real.of_row[clear.rows]], real.share(clear.rows)
     unmatched = found.lengths - np.bincount(found.of_row[clear.columns], minlength=len(found))
-    true = crossings(matching.truth, real, layout.grid, matching.gate)
-    counted = crossings(matching.results, found, layout.grid, matching.gate)
+    true = crossings(real, layout.grid, matching.gate)
+    counted = crossings(found, layout.grid, matching.gate)
     matches = sums(owners, 1, units)
     return counts | {
         "matches": matches,
@@ -92,8 +90,7 @@ def total(counts: Tally) -> Scores:
 
 def _units_of_found(matching: Matching, layout: Layout) -> Ints:
     """A found track's false boxes count against the true track that it overlaps most."""
-    _, first_rows = np.unique(matching.found.of_row, return_index=True)
-    units = layout.unit_at(matching.results.frames[first_rows])
+    units = layout.unit_at(matching.found.frames()[matching.found.first_rows()])
     links = np.argsort(-matching.by_link(matching.pairs.similarity), kind="stable")
     tracks, best = np.unique(matching.link_found[links], return_index=True)
     units[tracks] = layout.unit_of(matching.real.ids[matching.link_real[links[best]]])
