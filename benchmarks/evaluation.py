@@ -81,7 +81,9 @@ def measure(scorer: str, folder: Path, warm_up: Path, passes: int) -> None:
 def peak_megabytes() -> float:
     """Linux only. getrusage would include the parent's peak."""
     status = Path("/proc/self/status")
-    return int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024 if status.exists() else np.nan
+    return (
+        int(status.read_text().split("VmHWM:")[1].split()[0]) / 1024 if status.exists() else np.nan
+    )
 
 
 def print_speed(data: Path, sizes: list[int]) -> None:

@@ -3,38 +3,17 @@
 import json
 
 import numpy as np
+import oracle
 import pytest
 
 import trackkit
 from trackkit import InputError
-
-SAME = {"HOTA": "HOTA", "DetA": "DetA", "AssA": "AssA", "LocA": "LocA", "MOTA": "MOTA"}
-RATIOS = SAME | {"MOTP": "MOTP", "IDF1": "IDF1", "Recall": "CLR_Re", "Precision": "CLR_Pr"}
-COUNTS = {"IDSW": "IDSW", "FP": "CLR_FP", "FN": "CLR_FN", "Frag": "Frag", "MT": "MT", "ML": "ML"}
+from trackkit.evaluation.files import pair_files
 
 
-def assert_equals_trackeval(trackeval, truth, results, benchmark, names):
-    dataset = trackeval.datasets.MotChallenge2DBox(
-        {
-            "GT_FOLDER": str(truth),
-            "TRACKERS_FOLDER": str(results.parent),
-            "TRACKERS_TO_EVAL": [results.name],
-            "TRACKER_SUB_FOLDER": "",
-            "SKIP_SPLIT_FOL": True,
-            "BENCHMARK": benchmark,
-            "SEQ_INFO": dict.fromkeys(names),
-        }
-    )
-    kinds = [trackeval.metrics.HOTA(), trackeval.metrics.CLEAR(), trackeval.metrics.Identity()]
-    raw = [dataset.get_raw_seq_data(results.name, name) for name in names]
-    prepared = [dataset.get_preprocessed_seq_data(each, "pedestrian") for each in raw]
-    theirs = {}
-    for kind in kinds:
-        theirs |= kind.combine_sequences(dict(enumerate(map(kind.eval_sequence, prepared))))
+def assert_equals_trackeval(truth, results, benchmark, names):
     ours = trackkit.evaluate(truth if len(names) > 1 else truth / names[0], results)
-    for metric, field in RATIOS.items():
-        assert ours[metric] == pytest.approx(100 * np.mean(theirs[field]), abs=1e-9), metric
-    assert {metric: ours[metric] for metric in COUNTS} == {m: theirs[f] for m, f in COUNTS.items()}
+    assert oracle.gap(ours, oracle.from_files(truth, results, benchmark, names)) < 1e-9
 
 
 def made_up(folder, name, seed):
@@ -64,7 +43,8 @@ def test_made_up_sequences(extra, tmp_path, benchmark, seed):
     for k, name in enumerate(names):
         made_up(tmp_path, name, 10 * seed + k)
     folders = tmp_path / "truth", tmp_path / "results"
-    assert_equals_trackeval(extra("trackeval"), *folders, benchmark, names)
+    extra("trackeval")
+    assert_equals_trackeval(*folders, benchmark, names)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +57,8 @@ def test_made_up_sequences(extra, tmp_path, benchmark, seed):
 )
 def test_our_files_pass_trackeval_unchanged(extra, data, tmp_path, folder, name, benchmark):
     trackkit.track(data / folder / name, out=tmp_path / "ours" / f"{name}.txt", tracker="bytetrack")
-    assert_equals_trackeval(extra("trackeval"), data / folder, tmp_path / "ours", benchmark, [name])
+    extra("trackeval")
+    assert_equals_trackeval(data / folder, tmp_path / "ours", benchmark, [name])
 
 
 def test_the_output_says_which_rules_were_used(cli, tmp_path):
@@ -108,3 +89,25 @@ def test_perfect_empty_and_foreign_results(tmp_path):
     results.write_text("41,1,0,0,10,10\n")
     with pytest.raises(InputError, match="has 40 frames"):
         trackkit.evaluate(truth, results)
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".CSV"])
+def test_a_plain_folder_has_a_file_for_each_sequence(tmp_path, suffix):
+    for folder in ("truth/label_02", "results"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "truth/label_02/README.txt").write_text("Labels.")
+    for name, left in (("0000", 0), ("0001", 500)):
+        (tmp_path / f"truth/label_02/{name}.txt").write_text("1,1,0,0,10,10,1\n")
+        (tmp_path / f"results/{name}{suffix}").write_text(f"1,1,{left},0,10,10,1\n")
+    for truth in ("truth", "truth/label_02"):
+        scores = trackkit.evaluate(tmp_path / truth, tmp_path / "results").sequences
+        assert {name: each["IDF1"] for name, each in scores.items()} == {"0000": 100, "0001": 0}
+
+
+def test_a_folder_of_frame_labels_is_one_sequence(tmp_path):
+    for folder in ("truth", "run/labels"):
+        (tmp_path / folder).mkdir(parents=True)
+        for frame in (1, 2):
+            (tmp_path / folder / f"clip_{frame}.txt").write_text("0 0.5 0.5 0.1 0.2 7\n")
+    ((labelled, files),) = pair_files(tmp_path / "truth", [tmp_path / "run"])
+    assert (labelled.file, files) == (tmp_path / "truth", [tmp_path / "run"])

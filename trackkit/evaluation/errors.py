@@ -9,7 +9,7 @@ import numpy as np
 
 from trackkit.core.arrays import Floats, Ints
 from trackkit.data.trajectories import Rows
-from trackkit.evaluation.matching import MOSTLY_LOST, Side, Matching
+from trackkit.evaluation.matching import MOSTLY_LOST, Matching, Side
 from trackkit.evaluation.pairs import covering, similar
 
 SWITCH, BREAK, FALSE_TRACK, MISSED = "switch", "break", "false track", "missed object"

@@ -83,7 +83,9 @@ def added(tallies: Iterable[Tally]) -> Tally:
 
 def total(counts: Tally) -> Scores:
     totals: dict[str, Any] = {name: values.sum(axis=0) for name, values in counts.items()}
-    whole: dict[str, Any] = {name: round(value) for name, value in totals.items() if not np.ndim(value)}
+    whole: dict[str, Any] = {
+        name: round(value) for name, value in totals.items() if not np.ndim(value)
+    }
     totals |= whole | {"overlap": float(totals["overlap"])}
     return Scores(**totals)
 
