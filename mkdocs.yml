@@ -16,6 +16,7 @@ plugins:
 nav:
   - index.md
   - command-line.md
+  - evaluation.md
   - detectors.md
   - streams.md
   - counting.md

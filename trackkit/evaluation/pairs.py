@@ -15,7 +15,7 @@ from trackkit.geometry.grid import build, touching
 
 MIN_IOU = 0.5  # the similarity from which CLEAR and the identity metrics see a match
 EPS = float(np.finfo(float).eps)  # the slack that TrackEval gives its thresholds
-MAX_PAIRS = 100_000_000  # about 4 GB
+MAX_PAIRS = 100_000_000  # at 16 bytes each, and more while they are matched
 CHUNK = 1 << 14  # pairs measured at a time, so that the temporaries stay in cache
 
 

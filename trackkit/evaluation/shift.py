@@ -14,7 +14,7 @@ SAMPLE_ROWS = 20_000  # of the truth
 MIN_ROWS = 20
 # Shares of the misfit, 1 - similarity, that a shift removes. Honest trackers lag, so -1 removes up
 # to 0.09 on the benchmark suites; none of them runs ahead.
-REFUSED_GAIN, DOUBTFUL_GAIN = {-1: 0.2, 1: 0.05}, 0.03
+REFUSED_GAIN, DOUBTFUL_GAIN = {-1: 0.2, 1: 0.05}, {-1: 0.03, 1: 0.0}
 MIN_STANDARD_ERRORS = 3.0  # that the gain must be above 0, over frames
 
 
@@ -38,7 +38,7 @@ def shifted(results: Any, shift: int | None) -> Any:
 def check_shift(truth: Rows, results: Rows, name: object, gate: float | None = None) -> str | None:
     """Refuse results that fit clearly better one frame over. Returns a remark, if slightly so."""
     fit = better_fit(truth, results, gate)
-    if fit is None or fit.gain < DOUBTFUL_GAIN:
+    if fit is None or fit.gain < DOUBTFUL_GAIN[fit.shift]:
         return None
     finding = (
         f"{name} fits the ground truth better with {fit.shift:+} on its frame numbers (mean "
