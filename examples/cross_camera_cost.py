@@ -28,5 +28,5 @@ for name, cost in [("distance", distance), ("distance and team", distance + othe
     tracker = MultiCameraTracker(cameras, fps=2, stages=[Stage(cost, max_cost=4.0)])
     before = tracker.update(views(red=[3.5, 4], blue=[4.5, 4]))
     after = tracker.update(views(red=[4.5, 4], blue=[3.5, 4]))  # they swap places
-    teams = before["team"].tolist(), after["team"].tolist()
-    print("By {}, IDs 1 and 2 were {} and are {}".format(name, *teams))
+    was, now = (people.ids[people["team"] == "red"][0] for people in (before, after))
+    print(f"By {name}, red {'keeps' if was == now else 'loses'} its ID")

@@ -83,12 +83,13 @@ def test_adaptive_holds_its_scores(data, suite, hota):
 
 
 def test_each_row_of_the_ablation_changes_the_tracker(data):
-    whole, (clip, *_) = (
-        trackkit.recipes.adaptive(signatures=False),
-        SUITES["mot17-frcnn"].load(data),
-    )
+    whole, clips = trackkit.recipes.adaptive(signatures=False), SUITES["mot17-5fps"].load(data)
     recipes = [whole, *dict(ablation.variants(whole)).values()]
-    assert len({clip.track(recipe).xyxy.tobytes() for recipe in recipes}) == len(recipes) > 10
+    assert (
+        len({tuple(c.track(recipe).xyxy.sum() for c in clips) for recipe in recipes})
+        == len(recipes)
+        > 10
+    )
     table = run("ablation.py", data, "--suites", "mot17-5fps")
     assert float(table.partition("| camera motion | ")[2].split()[0]) < -1
 

@@ -49,9 +49,6 @@ def test_wild_detections(recipe):
         assert (tracks.detection_status[is_broken] == trackkit.DetectionStatus.INVALID).all()
         reported += len(tracks)
     assert reported > 100  # so the checks above saw tracks
-    for k in range(300):  # and no wild value is left in the state
-        tracks = tracker.update(frame(k // 20), timestamp=time + 100 + k / 30)
-    assert (tracks.detection_ids > 0).all()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

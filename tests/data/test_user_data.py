@@ -66,11 +66,13 @@ def test_across_cameras_it_is_the_surest_boxs():
     assert MultiCameraTracker(RING).update(views)["by"].tolist() == ["camera3"]
 
 
-def test_bad_data_is_refused():
+def test_bad_data_is_refused_or_named(caplog):
     with pytest.raises(InputError, match="a row for each of 2"):
         at([0, 99], team=["red"])
-    with pytest.raises(InputError, match="cannot be named 'score'"):
-        at([0], score=[1])
+    assert trackkit.create_tracker().update(at([0], score=[7]))["score"].tolist() == [0.9]
+    views = {name: at([300], views=[7], camera=[name]) for name in list(RING)[:1]}
+    assert MultiCameraTracker(RING).update(views).detections["camera"].tolist() == ["camera1"]
+    assert "data['score'] is left out" in caplog.text and "data['views'] is left" in caplog.text
 
 
 def test_embeddings_that_are_all_alike_are_pointed_out(caplog):

@@ -28,8 +28,7 @@ OVERLAP = [Stage(IoU(), max_cost=0.8)]
     [
         ("composed_tracker", "IDs after 20 frames: [1, 2]"),
         ("custom_cost", "are [2, 1]\nBy distance and height, the adult and the child are [1, 2]"),
-        ("cross_camera_cost", "and team, IDs 1 and 2 were ['red', 'blue'] and are ['red', 'blue']"),
-        ("cross_camera_cost", "distance, IDs 1 and 2 were ['red', 'blue'] and are ['blue', 'red']"),
+        ("cross_camera_cost", "red loses its ID\nBy distance and team, red keeps its ID"),
         ("filterpy_motion", "IDs: [1], falling at 800 px/s^2"),
     ],
 )

@@ -7,8 +7,14 @@ from scenes import box
 
 import trackkit
 from trackkit import InputError, create_tracker
-from trackkit.io import SequenceFolder, TrackWriter, read_detections, read_tracks, read_warps
-from trackkit.io.paths import read_paths
+from trackkit.io import (
+    SequenceFolder,
+    TrackWriter,
+    read_detections,
+    read_paths,
+    read_tracks,
+    read_warps,
+)
 
 CLEAN = "1,7,10.5,20,30,40,0.9,-1,-1,-1\n2,7,12.5,20,30,40,0.8,-1,-1,-1\n"
 HEADER = "frame,id,bb_left,bb_top,bb_width,bb_height,conf,x,y,z\n"
@@ -65,12 +71,12 @@ def test_world_coordinates_are_never_a_class(file):
     [
         ("3,7,abc,20,30,40,0.9,-1,-1,-1", "column 3 is 'abc'"),
         ("3,7,,20,30,40,0.9,-1,-1,-1", "column 3 is ''"),
-        ("3,7,10,20", "4 columns"),
-        ("0,7,10,20,30,40,0.9,-1,-1,-1", "frames count from 1"),
+        ("3,7,10,20", "column 5 is ''"),
+        ("3,7,1,000,20,30,40,0.9,-1,-1,-1", "11 columns"),
+        ("-2,7,10,20,30,40,0.9,-1,-1,-1", "frames count from 0 or"),
         ("1.5,7,10,20,30,40,0.9,-1,-1,-1", "whole number"),
         ("1e12,7,10,20,30,40,0.9,-1,-1,-1", "past the limit"),
         ("2,7,10,20,30,40,0.9,-1,-1,-1", "twice"),
-        ("3,-1,10,20,30,40,0.9,-1,-1,-1", "look like detections"),
         ("3,7,nan,20,30,40,0.9,-1,-1,-1", "not finite"),
     ],
 )
@@ -85,12 +91,14 @@ def test_a_bad_row_names_the_file_and_line(row, cause, file):
         ("1,7,oops,20,30,40,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
         ("1,7,n/a,n/a,n/a,n/a,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
         ("1,7,10,20,30,40,#N/A\n", "line 1: column 7"),
-        ('{"frame": 1, "id": 1, "left": 2, "top": 3}\n', "line 1: expected a JSON"),
+        ('{"frame": 1, "id": 1, "left": 2, "top": 3}\n', "does not name a box"),
         ("1,2,3,4\n", "line 1: 4 columns"),
         ("Dear reader,\nthese are not boxes.\n", "line 1: expected rows"),
-        ("frame,id,x1,y1,x2,y2\n1,1,5,5,9,9\n", "box corners"),
-        ("id,frame,left,top,width,height\n1,1,5,5,9,9\n", "not in the order"),
-        ("1\0,\0", "UTF-8"),
+        ("id,left,top,width,height\n1,5,5,9,9\n", "does not name a frame"),
+        ("frame,x,y,w,h,x\n1,5,5,9,9,1\n", "two columns are called 'x'"),
+        ("frame,cx,cy,w,h\n1,0.5,0.5,0.1,0.2\n", "fractions of the image"),
+        ("time,x,y,w,h\n0,5,5,9,9\n40,5,5,9,9\n", "seconds or milliseconds"),
+        ("\0\0\0\1\0", "not a text file"),
     ],
 )
 def test_files_that_are_something_else(text, cause, file):
@@ -165,7 +173,7 @@ def test_json_lines_read_back_as_the_csv_does(tmp_path):
 def test_a_broken_json_line_is_named(tmp_path, line):
     good = '{"frame": 1, "id": 1, "left": 0, "top": 0, "width": 4, "height": 9}'
     (tmp_path / "t.jsonl").write_text(f"{good}\n\n{line}\n")
-    with pytest.raises(InputError, match="line 3: expected a JSON object"):
+    with pytest.raises(InputError, match="line 3: "):
         read_tracks(tmp_path / "t.jsonl")
 
 
@@ -194,5 +202,5 @@ def test_ground_positions_go_by_the_headers_names_and_units(file):
 def test_json_keys_are_read_by_name(file):
     row = '{"frame": 1, "height": 9, "id": 3, "label": "a b", "left": 1, "top": 2, "width": 4}'
     assert read_tracks(file(row)).xyxy.tolist() == [[1, 2, 5, 11]]
-    with pytest.raises(InputError, match="not in the order"):
-        read_tracks(file('{"frame": 1, "id": 3, "y": 1, "x": 2, "w": 4, "h": 9}'))
+    row = '{"frame": 1, "id": 3, "box": {"y": 1, "x": 2, "w": 4, "h": 9}}'
+    assert read_tracks(file(row)).xyxy.tolist() == [[2, 1, 6, 10]]

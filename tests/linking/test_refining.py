@@ -127,7 +127,7 @@ def test_another_trackers_file(cli, tmp_path):
     )
     assert (
         status == 0
-        and "1 tracks, 139 boxes" in said
+        and "1 tracks, 139 rows" in said
         and len(read_tracks(tmp_path / "ours.txt")) == 139
     )
 

@@ -74,6 +74,11 @@ def test_the_recipe_goes_through_toml_and_only_to_its_own_tracker(tmp_path):
         MultiCameraTracker(RING, recipe=trackkit.create_tracker().recipe)
 
 
+def test_a_cost_of_boxes_is_refused():
+    with pytest.raises(InputError, match="IoU needs boxes"):
+        MultiCameraTracker(RING, stages=[Stage(parts.GroundDistance() + parts.IoU(), max_cost=1)])
+
+
 def test_predicting_changes_nothing():
     ours, theirs = (MultiCameraTracker(RING, 10) for _ in range(2))
     for k in range(20):

@@ -282,3 +282,23 @@ def test_the_first_released_layout_of_weights_still_fits(mvtrack):
     network = Network(Scene.of(ring(2, 5), (0, 0, 5, 5), 0.3, mvtrack.PRESETS["small"]))
     shapes = [f"{name} {list(tensor.shape)}" for name, tensor in network.state_dict().items()]
     assert shapes == (ROOT / "tests" / "stored" / "network-1.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_stopped_run_carries_on_exactly(mvtrack, site, trained, tmp_path, monkeypatch, stride):
+    def track(name, **options):
+        files = {"out": tmp_path / name, "frames": range(1, 21)}
+        return mvtrack.track(site / "rig.toml", trained, stride=stride, **files, **options)
+
+    def interrupting(job, moment, found):
+        if moment.number == 10:
+            signal.raise_signal(signal.SIGINT)
+        return usual(job, moment, found)
+
+    usual = mvtrack.tracking.NetworkJob.track
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(mvtrack.tracking.NetworkJob, "track", interrupting)
+        track("resumed.csv", checkpoint=tmp_path / "c.npz")
+    track("resumed.csv", checkpoint=tmp_path / "c.npz")
+    assert track("whole.csv").people == track("refined.csv", refine=True).people > 0
+    assert (tmp_path / "resumed.csv").read_text() == (tmp_path / "whole.csv").read_text()

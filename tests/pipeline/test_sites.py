@@ -271,3 +271,15 @@ def test_a_site_is_tuned_and_its_result_refined(cli, site, extra):
         == 0
     )
     assert evaluate_ground(truth, "r.csv")["IDF1"] > 97 and rows_of("r.csv")[-1]["time"] == "3.9000"
+
+
+def test_cameras_with_offsets_are_detected_in_the_same_steps(site):
+    edit(site, '"camera2.toml"', '"camera2.toml"\noffset = 0.1')
+    steps = list(trackkit.iter_site(site / "rig.toml", stride=3))[3:39]
+    assert [len(step.detections) for step in steps] == [3, 0, 0] * 12
+
+
+@pytest.mark.parametrize("name", ["rig.toml", "camera1.toml"])
+def test_tuning_spares_its_own_inputs(cli, site, name):
+    command = "tune", site / "rig.toml", "--truth", site / "truth.csv", "--out", site / name
+    assert "already used by this run" in cli(*command)[2]

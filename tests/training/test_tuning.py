@@ -4,7 +4,7 @@ from suites import crowd
 
 import trackkit
 from trackkit.recipes import RECIPES
-from trackkit.training.search_space import knobs, turned
+from trackkit.training.search_space import search_space, with_values
 
 
 def labelled(folder, seed):
@@ -44,16 +44,20 @@ def test_one_video_is_split_in_time_even_if_it_comes_twice(extra, tmp_path):
 
 def test_any_recipe_runs_at_the_ends_of_its_ranges(recipe):
     original = RECIPES[recipe]()
-    space = knobs(original)
-    assert turned(original, {knob.name: knob.value for knob in space}) == original
+    space = search_space(original)
+    assert (
+        with_values(original, {parameter.name: parameter.value for parameter in space}) == original
+    )
     for end in ("low", "high"):
-        changed = turned(original, {knob.name: getattr(knob, end) for knob in space})
+        changed = with_values(
+            original, {parameter.name: getattr(parameter, end) for parameter in space}
+        )
         assert changed != original
         assert len(crowd(5, frames=5).track(changed).frames) <= 25
 
 
 def test_a_shared_threshold_turns_as_one():
-    names = [knob.name for knob in knobs(RECIPES["bytetrack"]())]
+    names = [parameter.name for parameter in search_space(RECIPES["bytetrack"]())]
     assert names.count("score=0.6") == 1
 
 

@@ -133,7 +133,6 @@ def fit_people(
     *,
     fov: float = TYPICAL_FOV,
     stature: float = STATURE,
-    image_size: tuple[int, int] | None = None,
     progress: bool = False,
     **options: Unpack[CameraOptions],
 ) -> Fit[SelfCalibration]:
@@ -141,7 +140,7 @@ def fit_people(
     job = CameraJob(source, **options)
     if not options.get("classes"):
         job.detection.keep_only(people_among(job.class_names))
-    size = image_size or job.source.image_size()
+    size = job.feed.image_size
     if size is None:
         raise InputError("Without frames or a seqinfo.ini, give the image size (--size).")
     boxes = [np.empty((0, 4))]

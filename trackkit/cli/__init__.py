@@ -10,7 +10,7 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from trackkit.cli import calibrate, demo, evaluate, multicam, mvtrack, refine, track, tune
+from trackkit.cli import calibrate, convert, demo, evaluate, multicam, mvtrack, refine, track, tune
 from trackkit.core.errors import InputError, MissingExtraError, without_secrets
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command("track")(track.command)
 app.command("multicam")(multicam.command)
 app.command("refine")(refine.command)
 app.command("eval")(evaluate.command)
+app.command("convert")(convert.command)
 app.command("tune")(tune.command)
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(mvtrack.app, name="mvtrack")

@@ -1,6 +1,5 @@
 """`trackkit calibrate`."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,7 +21,6 @@ Out = Annotated[
     Path, Option(metavar="FILE", help="A .toml; the grid goes beside it, as NAME-grid.jpg.")
 ]
 Frame = Annotated[Path | None, Option(metavar="SOURCE", help="An image or video to draw on.")]
-Size = Annotated[str | None, Option(metavar="WxH", help="The image size, where nothing says it.")]
 Fov = Annotated[float, Option(help="The vertical field of view, in degrees.")]
 UNITS = "m, cm, mm, ft or in."
 
@@ -37,7 +35,7 @@ def lens(
     from trackkit.calibration.fitting import fit_lens
 
     _check(out, source)
-    fit = fit_lens(source, _pair("--board", board), progress=True)
+    fit = fit_lens(source, options.pair("--board", board), progress=True)
     _write(out, fit.result, fit.report, fit.picture)
 
 
@@ -87,7 +85,7 @@ def people(
     classes: options.Classes = None,
     device: options.Device = None,
     detections: options.SavedDetections = None,
-    size: Size = None,
+    size: options.Size = None,
 ) -> None:
     """Tilt and height, from the people in view."""
     from trackkit.calibration.fitting import fit_people
@@ -98,7 +96,7 @@ def people(
             source,
             fov=fov,
             stature=stature,
-            image_size=_pair("--size", size) if size else None,
+            image_size=options.image_size(size),
             detector=detector,
             weights=weights,
             classes=",".join(classes or []),
@@ -134,7 +132,7 @@ def convert(
     files: Annotated[list[Path], Argument(help="Tsai, cam_para.txt, OpenCV or a projection.")],
     out: Out,
     units: Annotated[str | None, Option(help=f"Of the file's world: {UNITS}")] = None,
-    size: Size = None,
+    size: options.Size = None,
     rescale: Annotated[str | None, Option(metavar="WxH", help="For resized frames.")] = None,
     frame: Frame = None,
 ) -> None:
@@ -144,8 +142,8 @@ def convert(
     from trackkit.io.sources import first_frame
 
     _check(out, *files, frame)
-    camera = read_camera(*files, units=units, image_size=_pair("--size", size) if size else None)
-    camera = camera.rescaled(_pair("--rescale", rescale)) if rescale else camera
+    camera = read_camera(*files, units=units, image_size=options.image_size(size))
+    camera = camera.rescaled(options.pair("--rescale", rescale)) if rescale else camera
     _write(out, camera, _describe(camera), frame and draw_grid(first_frame(frame), camera))
 
 
@@ -157,13 +155,6 @@ def _describe(camera: Any) -> str:
     doubt = " That is very high: check the units." if height > 100 else ""
     place = f"The camera is {height:.2f} m up, tilted {camera.tilt:.1f} degrees"
     return f"{place}, {lens} lens distortion.{doubt}"
-
-
-def _pair(option: str, text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"([1-9]\d*) *[x,] *([1-9]\d*)", text.lower())
-    if not match:
-        raise InputError(f"{option} takes two whole numbers, as in 9x6, not {text!r}.")
-    return int(match[1]), int(match[2])
 
 
 def _picture_path(out: Path) -> Path:

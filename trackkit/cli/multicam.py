@@ -28,7 +28,7 @@ def command(
         Path | None, Option(metavar="DIR", help="Gets CAMERA.csv, for the rig's `detections`.")
     ] = None,
     reid: options.Reid = None,
-    tracker: Annotated[Path | None, options.file("A recipe across cameras, as TOML.")] = None,
+    tracker: Annotated[str | None, options.file("A recipe across cameras, as TOML.")] = None,
     settings: options.Settings = None,
     zones: options.Zones = None,
     counts: options.Counts = None,

@@ -29,7 +29,9 @@ SavedDetections = Annotated[
 ]
 Warps = Annotated[Path | None, file("Known camera motion, one affine a frame.")]
 Rig = Annotated[Path, Argument(help="A rig file, or a data set's folder.")]
-GroundOut = Annotated[Path, file("Ground positions: .csv, .jsonl, or - for standard output.")]
+GroundOut = Annotated[
+    Path, file("Ground positions: .csv, .jsonl, .parquet, or - for standard output.")
+]
 Classes = Annotated[
     list[str] | None, Option(metavar="A,B", help="Keep only these, by name or number.")
 ]
@@ -41,8 +43,18 @@ Zones = Annotated[Path | None, file("Lines and zones to count at, as TOML.")]
 Counts = Annotated[Path | None, file("A CSV of their totals.")]
 Events = Annotated[Path | None, file("A CSV of each crossing, entry and exit.")]
 Format = Annotated[
-    str | None, Option("--format", metavar="NAME", help="txt, csv or jsonl, whatever the suffix.")
+    str | None,
+    Option(
+        "--format",
+        metavar="NAME",
+        help="txt, csv, jsonl, parquet, cvat, coco, kitti or ultralytics, whatever the suffix.",
+    ),
 ]
+Columns = Annotated[
+    str | None,
+    Option(metavar="A,B", help="A table's columns, such as frame,x1,y1,x2,y2,score; - skips one."),
+]
+Size = Annotated[str | None, Option(metavar="WxH", help="The image size, where nothing says it.")]
 Batch = Annotated[int, Option(help="Images in each call of the detector.")]
 Stride = Annotated[int, Option(help="Detect on every Nth frame, and predict between.")]
 Reid = Annotated[Path | None, file("An ONNX ReID model, in place of colours.")]
@@ -73,3 +85,14 @@ def parsed(settings: list[str] | None) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {text!r}.")
     return {name.strip().replace("-", "_"): value.strip() for name, _, value in pairs}
+
+
+def pair(option: str, text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([1-9]\d*) *[x,] *([1-9]\d*)", text.lower())
+    if not match:
+        raise InputError(f"{option} takes two whole numbers, as in 9x6, not {text!r}.")
+    return int(match[1]), int(match[2])
+
+
+def image_size(text: str | None) -> tuple[int, int] | None:
+    return pair("--size", text) if text else None

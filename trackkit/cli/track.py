@@ -16,13 +16,14 @@ def command(
     sources: Annotated[
         list[str] | None,
         Argument(
-            help="A video, an image or sequence folder, a URL or a camera's index; or many videos."
+            help="A video, an image or sequence folder, a URL or a camera's index; "
+            "or many videos, or a benchmark's folder."
         ),
     ] = None,
     *,
     out: Annotated[
         Path | None,
-        file("Tracks: .txt (MOTChallenge), .csv, .jsonl or - (stdout); for many, a folder."),
+        file("Tracks, in the format of its suffix, or - (stdout); for many, a folder or a .zip."),
     ] = None,
     form: shared.Format = None,
     render: Annotated[Path | None, file("A video with boxes, IDs and trails.")] = None,
@@ -33,6 +34,8 @@ def command(
     batch: shared.Batch = 1,
     stride: shared.Stride = 1,
     detections: shared.SavedDetections = None,
+    columns: shared.Columns = None,
+    size: shared.Size = None,
     save_detections: Annotated[Path | None, file("A CSV for later runs' --detections.")] = None,
     group: Annotated[
         list[str] | None, Option(metavar="A,B", help="Classes that may continue one another.")
@@ -69,7 +72,7 @@ def command(
     ] = None,
 ) -> None:
     """Track the objects in a video, a stream, or many videos."""
-    from trackkit.pipeline.batch import is_pattern
+    from trackkit.pipeline.batch import is_pattern, sequences_under
 
     options: dict[str, Any] = {
         "out": out,
@@ -82,6 +85,8 @@ def command(
         "batch": batch,
         "stride": stride,
         "detections": detections,
+        "columns": columns,
+        "image_size": shared.image_size(size),
         "save_detections": save_detections,
         "class_groups": [names.split(",") for names in group or []],
         "tracker": tracker,
@@ -103,9 +108,14 @@ def command(
     if (
         len(sources) > 1
         or any(map(is_pattern, sources))
+        or any(map(sequences_under, sources))
         or workers
         or scheduler
-        or (sources and out and out.is_dir())
+        or (
+            sources
+            and out
+            and (out.suffix.lower() == ".zip" or (out.is_dir() and form != "ultralytics"))
+        )
     ):
         _many(sources, workers, scheduler, options)
     else:
@@ -113,6 +123,7 @@ def command(
 
 
 def _one(source: str | None, options: dict[str, Any]) -> None:
+    from trackkit.io.formats import SUFFIXES, checked_format
     from trackkit.io.sources import open_source
     from trackkit.io.urls import is_live
     from trackkit.pipeline.tracking import track
@@ -123,7 +134,7 @@ def _one(source: str | None, options: dict[str, Any]) -> None:
             options["out"] = "-"
         else:
             name = f"{Path(source).resolve().stem}-tracks"
-            options["out"] = f"{name}.{options['format'] or 'txt'}"
+            options["out"] = name + SUFFIXES[checked_format(options["format"] or "txt")]
             options["render"] = None if open_source(source).frames is None else f"{name}.mp4"
     with announcing_compilation():
         summary = track(source, progress=True, **options)

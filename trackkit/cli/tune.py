@@ -31,10 +31,14 @@ def command(
     seed: Annotated[int, Option(min=0, help="Fixes the split and the search.")] = 0,
 ) -> None:
     """Tune a recipe on labelled sequences, and score it on some that it did not see."""
+    from trackkit.io.protection import protect
+    from trackkit.io.site import read_rig
     from trackkit.training.tuning import tune
 
     if out.suffix.lower() != ".toml":
         raise InputError(f"A recipe is TOML: {out} must end in .toml.")
+    rigs = (read_rig(path) for path in sequences if path.suffix == ".toml")
+    protect([out], [truth, *(file for rig in rigs for file in rig.files)])
     with replacing(out) as draft, announcing_compilation():  # an unwritable path fails at once
         tuning = tune(
             sequences,

@@ -32,7 +32,7 @@ class Event(NamedTuple):
 
 @dataclass
 class Count:
-    """Of one shape, for one class or for all. All but `ins` and `outs` are for zones."""
+    """Of one shape, for one class or for all. Peak and dwell are for zones."""
 
     ins: int = 0
     outs: int = 0

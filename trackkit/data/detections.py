@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from trackkit.core.arrays import Floats, Ints, as_floats
-from trackkit.core.columns import DETECTION_COLUMNS, TRACK_COLUMNS
 from trackkit.core.errors import InputError
 
 MAX_CLASS_ID = 2**31
 ARRAY_COLUMNS = "x1, y1, x2, y2, score and optionally class"
-RESERVED_NAMES = {*TRACK_COLUMNS, *DETECTION_COLUMNS}
 
 
 @dataclass(init=False, eq=False, slots=True)
@@ -92,8 +90,7 @@ def as_detections(value: Any) -> Detections:
         return Detections(value.xyxy, value.conf, value.cls)
     if hasattr(value, "confidence"):  # supervision
         scores = np.ones(len(value.xyxy)) if value.confidence is None else value.confidence
-        data = {k: v for k, v in getattr(value, "data", {}).items() if k not in RESERVED_NAMES}
-        return Detections(value.xyxy, scores, value.class_id, data=data)
+        return Detections(value.xyxy, scores, value.class_id, data=getattr(value, "data", None))
     if isinstance(value, Mapping) and {"boxes", "scores"} <= value.keys():  # torchvision
         return Detections(value["boxes"], value["scores"], value.get("labels"))
     array = as_floats(f"Detections ({ARRAY_COLUMNS})", value)
@@ -124,8 +121,6 @@ def _optional(name: str, values: ArrayLike | None, shape: tuple[int | None, ...]
 
 
 def _own_column(name: str, values: Any, count: int) -> NDArray[Any]:
-    if name in RESERVED_NAMES:
-        raise InputError(f"data cannot be named {name!r}, which is a column of the tracker's.")
     try:
         array = np.array(values.detach().cpu().numpy() if hasattr(values, "detach") else values)
     except ValueError:  # rows of several shapes

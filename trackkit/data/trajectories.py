@@ -36,6 +36,7 @@ class Rows:
     _: KW_ONLY
     xyxy: Any = None  # (N, 4) pixels
     xy: Any = None  # (N, 2) metres
+    velocity: Any = None  # (N, 2) metres a second, as the tracker measured it
     scores: Any = None  # by default 1; in ground truth, 0 marks a row that is not scored
     class_ids: Any = None  # by default 0
     embeddings: Any = None  # (N, D) of unit length, or zeros where a row has none
@@ -62,6 +63,10 @@ class Rows:
         """One ID's rows."""
         return self[self.ids == track]
 
+    def without_regions(self) -> Self:
+        """The objects' rows: without ground truth's ignore regions."""
+        return self[~self.data[IS_IGNORE_REGION]] if IS_IGNORE_REGION in self.data else self
+
     def within(self, area: Iterable[float]) -> Self:
         """The rows whose ground position is inside x_min, y_min, x_max, y_max."""
         low, high = np.reshape(list(area), (2, 2))
@@ -80,7 +85,10 @@ class Rows:
         columns = joined([part._columns() for part in parts], counts)
         if "embeddings" in columns:
             np.nan_to_num(columns["embeddings"], copy=False)
-        data, names = joined([part.data for part in parts], counts), parts[-1].class_names
+        data, names = (
+            joined([part.data for part in parts], counts),
+            max((part.class_names for part in parts), key=len),
+        )
         return cls(**columns, data=data, class_names=names)
 
     @classmethod
@@ -95,7 +103,9 @@ class Rows:
         for frame, t in results:
             part = {"frames": np.full(len(t), frame), "ids": t.ids, "class_ids": t.class_ids}
             part |= {name: getattr(t, name).copy() for name in ("scores", cls.PLACES)}
-            parts.append(part | {"xy": t.xy.copy()} if t.is_on_ground else part)
+            parts.append(
+                part | {"xy": t.xy.copy(), "velocity": t.velocity} if t.is_on_ground else part
+            )
             data.append(t.user_data)
         counts = [len(part["ids"]) for part in parts]
         return cls(**joined(parts, counts), data=joined(data, counts))
@@ -120,7 +130,9 @@ class Rows:
         columns[self.PLACES] = self.places
         if (xy := self._ground(camera)) is not None:
             usable = order if camera is None else order[~self._truncated(camera)[order]]
-            columns |= {"xy": xy, "velocity": self._velocities(xy, usable, fps)}
+            is_measured = camera is None and self.velocity is not None
+            velocity = self.velocity if is_measured else self._velocities(xy, usable, fps)
+            columns |= {"xy": xy, "velocity": velocity}
         ended = np.empty((0, width_of(_LAYOUT)))
         nothing = Table(np.empty((0, width_of(c.DETECTION_COLUMNS))), c.DETECTION_COLUMNS)
         for rows in self.slices(frames):
@@ -133,16 +145,18 @@ class Rows:
             ended = table.data[is_last[rows]]
             ended[:, c.STATUS] = c.ENDED
 
-    def save(self, path: PathLike, fps: float | None = None, camera: Camera | None = None) -> None:
-        """Write .csv, .jsonl or, for boxes, MOTChallenge text. `fps` times rows that have none."""
-        from trackkit.io.writers import GroundWriter, TrackWriter  # the readers import this module
+    def save(
+        self,
+        path: PathLike,
+        fps: float | None = None,
+        camera: Camera | None = None,
+        format: str | None = None,
+        image_size: tuple[int, int] | None = None,
+    ) -> None:
+        """Write the `format`, or the one that the suffix names. `fps` times rows that have none."""
+        from trackkit.io.saving import save_rows  # the readers import this module
 
-        frames, first_rows = np.unique(self.frames, return_index=True)
-        on_ground = camera is not None or self.xy is not None
-        steps = frames.tolist(), self.by_frame(frames, fps, camera), self.seconds(fps)[first_rows]
-        with GroundWriter(path) if self.xyxy is None else TrackWriter(path, on_ground) as writer:
-            for frame, tracks, time in zip(*steps, strict=True):
-                writer.write(frame, tracks, time)
+        save_rows(self, path, format, fps, camera, image_size)
 
     def to_dataframe(self) -> Any:
         """A pandas frame with the columns frame, id, x1, y1, x2, y2, score and class_id.
@@ -150,10 +164,17 @@ class Rows:
         Rows on the ground have x and y, timed ones have time, and `data` follows by name.
         """
         columns = {"frame": self.frames, "id": self.ids}
-        for names, values in ((("x1", "y1", "x2", "y2"), self.xyxy), (("x", "y"), self.xy)):
-            columns |= {} if values is None else dict(zip(names, values.T, strict=True))
+        for names, values in (
+            ("x1 y1 x2 y2", self.xyxy),
+            ("x y", self.xy),
+            ("vx vy", self.velocity),
+        ):
+            columns |= {} if values is None else dict(zip(names.split(), values.T, strict=True))
         columns |= {"score": self.scores, "class_id": self.class_ids}
         columns |= {} if self.times is None else {"time": self.times}
+        if self.class_names:
+            known = dict(enumerate(self.class_names))
+            columns["class_name"] = np.array([known.get(k, "") for k in self.class_ids.tolist()])
         own = {name: v if v.ndim == 1 else list(v) for name, v in self.data.items()}
         return import_extra("pandas", "frames").DataFrame(columns | own | columns)
 

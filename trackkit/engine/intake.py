@@ -1,7 +1,7 @@
 """From what the caller passes to `update`, to a checked table of our own."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import floor, inf, isfinite, nan
 from typing import Any
 
@@ -13,7 +13,7 @@ from trackkit.core.columns import Layout
 from trackkit.core.errors import InputError
 from trackkit.core.jit import Direct, inline, kernel
 from trackkit.core.table import Table, TrackTable, width_of
-from trackkit.core.user_data import blanks, joined
+from trackkit.core.user_data import UserData, blanks, joined
 from trackkit.data.detections import ARRAY_COLUMNS, MAX_CLASS_ID, Detections, as_detections
 from trackkit.geometry.boxes import box_at, size_of
 
@@ -31,7 +31,15 @@ logger = logging.getLogger("trackkit")
 class Intake:
     """Turns one tracker's input into detection tables."""
 
-    def __init__(self, layout: Layout, groups: Sequence[Sequence[int]], on_ground: bool) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        groups: Sequence[Sequence[int]],
+        on_ground: bool,
+        taken: Collection[str],
+    ) -> None:
+        """`taken` are the names of the tracker's columns, which hide any `data` of that name."""
+        self._taken, self._hidden = taken, set[str]()
         self._layout, self._width, self._on_ground = layout, width_of(layout), on_ground
         pairs = [(member, group[0]) for group in groups for member in group]
         self._groups = np.array(pairs, np.float64).reshape(-1, 2)
@@ -52,10 +60,16 @@ class Intake:
             self._complain(invalid)
         table = Table(data, self._layout)
         if found is not None:
-            table.embeddings, table.user_data = found.embeddings, found.data or None
+            table.embeddings, table.user_data = found.embeddings, self._usable(found.data) or None
             if self._checks_left and table.embeddings is not None:
                 self._check_embeddings(table.embeddings)
         return table
+
+    def _usable(self, data: UserData) -> UserData:
+        for name in (data.keys() & self._taken) - self._hidden:
+            self._hidden.add(name)
+            logger.warning("data[%r] is left out: the tracker has a column of that name.", name)
+        return {name: values for name, values in data.items() if name not in self._taken}
 
     def _check_embeddings(self, embeddings: Floats) -> None:
         """Warn if, in each of the first frames with several boxes, they are all the same."""
@@ -87,8 +101,6 @@ class Intake:
 
 def align_user_data(tracks: TrackTable, detections: Table) -> None:
     """Give both tables every array of the user's that either has, with blanks where it is new."""
-    for name in (detections.user_data or {}).keys() & {*tracks.layout, *detections.layout}:
-        raise InputError(f"data cannot be named {name!r}, which is a column of this tracker's.")
     count = len(tracks)
     both = joined([tracks.user_data, detections.user_data], [count, len(detections)])
     tracks.user_data = {name: values[:count] for name, values in both.items()}

@@ -66,8 +66,8 @@ class Loop:
             for name in set(component.requires) - self._track_layout.keys():
                 raise InputError(f"{type(component).__name__} needs a part with the column {name}.")
 
-        self._sighted = _Steps.of(self._components)
-        self._blind = _Steps.of([part for part in self._components if not part.needs_sight])
+        self._all_steps = _Steps.of(self._components)
+        self._box_steps = _Steps.of([part for part in self._components if not part.needs_sight])
         self._reporter = Reporter(self._track_layout, self._lifecycle.report_box)
         self._adopt(self._blank_table(), Clock(checked_fps(fps)))
 
@@ -87,6 +87,10 @@ class Loop:
     @property
     def uses_images(self) -> bool:
         return any(component.uses_images for component in self._components)
+
+    @property
+    def _column_names(self) -> set[str]:
+        return {*self._track_layout, *self._detection_layout}
 
     def reset(self) -> None:
         """Forget everything, as before a new video. IDs start from 1 again."""
@@ -113,9 +117,9 @@ class Loop:
     def _stored_rig(self) -> dict[str, Any] | None:
         return None
 
-    def _step(self, frame: Frame, timestamp: float | None, has_sight: bool) -> Tracks:
+    def _step(self, frame: Frame, timestamp: float | None, has_appearance: bool) -> Tracks:
         """Run one frame. Without images or embeddings, the parts that need them are left out."""
-        tracks, steps = self._tracks, self._sighted if has_sight else self._blind
+        tracks, steps = self._tracks, self._all_steps if has_appearance else self._box_steps
         for check in steps.check:
             check(tracks, frame)
 
@@ -148,7 +152,7 @@ class Loop:
             if tracks.user_data:
                 carry_user_data(tracks, frame.detections, count)
             if frame.detections._embeddings is not None:  # a component may have supplied them
-                steps = self._sighted
+                steps = self._all_steps
             for update in steps.update:
                 update(tracks, frame)
         except BaseException:
@@ -159,9 +163,9 @@ class Loop:
     def _forecast(self, frame: Frame, warp: Floats | None) -> Tracks:
         """The last result, moved on to this frame. It works on a copy."""
         tracks = deepcopy(self._tracks)
-        for predict in self._blind.predict:
+        for predict in self._box_steps.predict:
             predict(tracks, frame)
-        for follow in self._blind.warp if warp is not None else ():
+        for follow in self._box_steps.warp if warp is not None else ():
             follow(tracks, warp)
         return self._reporter.finish(tracks, frame.detections)
 
@@ -199,5 +203,5 @@ class Loop:
         if warp.shape != (2, 3) or warp.dtype != float or not warp.flags.c_contiguous:
             warp = read_warp(warp)
         warp_seen_boxes.call(self._tracks.data, warp)
-        for follow in self._sighted.warp:
+        for follow in self._all_steps.warp:
             follow(self._tracks, warp)

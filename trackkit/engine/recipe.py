@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, cast
 
 from pydantic import AfterValidator, Field, InstanceOf
 
-from trackkit.association.cost import as_cost
+from trackkit.association.cost import Cost, as_cost
 from trackkit.association.matcher import Solver
 from trackkit.association.stage import Stage
 from trackkit.core.component import Component, Interlude
@@ -45,13 +45,16 @@ class Recipe(Part):
     def is_across_cameras(self) -> bool:
         return any(component.across_cameras for component in self.all_components())
 
+    def terms(self) -> list[Cost]:
+        """Every stage's cost, and every cost inside those."""
+        costs = (as_cost(step.cost) for step in self.stages if isinstance(step, Stage))
+        return [term for cost in costs for term in cost.walk()]
+
     def all_components(self) -> list[Component]:
         """The motion model, the listed components, and those that they and the costs need."""
         interludes = [step for step in self.stages if isinstance(step, Interlude)]
-        costs = [as_cost(step.cost) for step in self.stages if isinstance(step, Stage)]
         components = [self.motion, *self.components, *interludes]
-        terms = [term for cost in costs for term in cost.walk()]
-        for part in [*terms, *components]:
+        for part in [*self.terms(), *components]:
             for needed in cast(Component, part).needs():
                 if not any(isinstance(present, type(needed)) for present in components):
                     components.append(needed)

@@ -63,7 +63,9 @@ class Tracker(Loop):
         if recipe.is_across_cameras:
             raise InputError("This recipe is for MultiCameraTracker, or `trackkit multicam`.")
         super().__init__(recipe, fps)
-        self._intake = Intake(self._detection_layout, recipe.class_groups, motion.on_ground)
+        self._intake = Intake(
+            self._detection_layout, recipe.class_groups, motion.on_ground, self._column_names
+        )
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, fps: float = DEFAULT_FPS) -> Self:

@@ -13,7 +13,7 @@ from trackkit.core.files import PathLike
 from trackkit.core.progress import with_progress
 from trackkit.evaluation.metrics import Scores, score_sequence
 from trackkit.evaluation.rules import Rules, rules_for
-from trackkit.io.motchallenge import read_tracks
+from trackkit.io.reading import read_tracks
 from trackkit.io.sequence import SequenceFolder
 
 

@@ -13,7 +13,7 @@ from trackkit.core.files import PathLike
 from trackkit.data.trajectories import Paths
 from trackkit.evaluation.metrics import MIN_IOU, Scores, score_similarities
 from trackkit.io.layouts import layout_of, read_dataset
-from trackkit.io.paths import has_ground_header, read_paths
+from trackkit.io.reading import has_ground_header, read_paths
 
 _KEPT = (
     "MOTA",

@@ -13,7 +13,8 @@ from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import Lens
-from trackkit.io.numbers import read_numbers
+from trackkit.io.headers import axis_of
+from trackkit.io.tables import read_cells
 
 Size = tuple[int, int]
 
@@ -54,7 +55,7 @@ def read_camera(
     if Path(path).suffix.lower() == ".toml":
         return Camera.load(path)
     if not (is_opencv or re.search(r"<Camera\b|(?i:RotationMatrices)", text)):
-        projection = read_numbers(path, 4, "a 3 x 4 projection matrix").values
+        projection = read_cells(path).matrix(4, "a 3 x 4 projection matrix")
     try:
         if re.search(r"<Camera\b", text):
             return _tsai(text, units or "mm")
@@ -78,11 +79,19 @@ def read_lens(path: PathLike, image_size: Size | None = None) -> Lens:
 
 
 def read_point_pairs(path: PathLike, expected: str) -> tuple[Floats, Floats]:
-    """Rows of four numbers, as two (N, 2) arrays."""
-    file = read_numbers(path, 4, expected)
-    file.refuse(np.array([file.values.shape[1] > 4]), f"too many columns; expected {expected}.")
-    file.refuse(~np.isfinite(file.values).all(axis=1), "a number is not finite.")
-    return file.values[:, :2], file.values[:, 2:]
+    """Two (N, 2) arrays of points. A header says which columns are x and y, and which pixels."""
+    cells = read_cells(path)
+    axes = [(k, *found) for k, name in enumerate(cells.header) if (found := axis_of(name))]
+    # Pixels before the ground; otherwise as they stand.
+    xs, ys = (
+        [k for k, axis, _ in sorted(axes, key=lambda a: a[2]) if axis == name] for name in "xy"
+    )
+    if len(xs) == len(ys) == 2:
+        values = np.column_stack([cells.numbers(k) for k in (xs[0], ys[0], xs[1], ys[1])])
+    else:
+        values = cells.matrix(4, expected)
+    cells.refuse(~np.isfinite(values).all(axis=1), "a number is not finite.")
+    return values[:, :2], values[:, 2:]
 
 
 def _tsai(text: str, units: str) -> Camera:

@@ -15,7 +15,7 @@ from trackkit.core.files import PathLike
 from trackkit.data.trajectories import Paths
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
-from trackkit.io.paths import read_paths
+from trackkit.io.reading import read_paths
 from trackkit.io.site import Site, View
 
 _WILDTRACK_VIEWS = ("CVLab1", "CVLab2", "CVLab3", "CVLab4", "IDIAP1", "IDIAP2", "IDIAP3")

@@ -11,7 +11,9 @@ from trackkit.io.suffixes import VIDEO_SUFFIXES
 RENDER_TAG, SIMULATION_TAG = "Rendered by trackkit", "Simulated by trackkit"
 DETECTIONS_HEADER = b"frame,id,left,top,width,height,score,class_id"
 SAMPLE_BYTES = 1 << 16
-_SEQUENCE_FOLDERS = {"gt": "ground truth", "det": "detections"}
+# The first two also stand for every file in a folder of that name.
+_OWN_NAMES = {"det.txt": "detections"}
+_OWN_NAMES |= dict.fromkeys(("gt.txt", "gt.csv", "truth.csv", "ground_tracks.csv"), "ground truth")
 
 
 def protect(
@@ -57,6 +59,5 @@ def _precious(path: Path, saves_detections: bool) -> str | None:
             return None if tag == RENDER_TAG else "a video that trackkit did not render"
     if saves_detections and DETECTIONS_HEADER in start:
         return None
-    folder = path.stem.lower() if path.name.lower() in ("gt.txt", "det.txt") else path.parent.name
-    kind = _SEQUENCE_FOLDERS.get(folder.lower())
+    kind = _OWN_NAMES.get(path.name.lower()) or _OWN_NAMES.get(f"{path.parent.name.lower()}.txt")
     return kind and f"a sequence's {kind}"

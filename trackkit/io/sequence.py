@@ -7,7 +7,7 @@ from typing import Self
 
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
-from trackkit.io.motchallenge import MAX_FRAME
+from trackkit.io.columns import MAX_FRAME
 from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 

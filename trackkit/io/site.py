@@ -33,6 +33,7 @@ class View:
     timing: Timing | None = None
     offset: float = 0.0
     rescale: bool = False
+    columns: str | Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Site:
 class _CameraEntry(Part):
     source: str | int | None = None  # a video, an image folder, a stream or a camera index
     detections: str | None = None
+    columns: str | list[str] | None = None  # of that file, in place of its header
     calibration: Words = ()
     projection: Rows | None = None  # in place of a file
     units: str | None = None
@@ -108,4 +110,13 @@ def _view(entry: _CameraEntry, folder: Path) -> View:
         local = folder / str(entry.source)
         source = str(entry.source) if is_live(entry.source) and not local.is_dir() else local
     detections = None if entry.detections is None else folder / entry.detections
-    return View(camera, source, detections, entry.fps, entry.timing, entry.offset, entry.rescale)
+    return View(
+        camera,
+        source,
+        detections,
+        entry.fps,
+        entry.timing,
+        entry.offset,
+        entry.rescale,
+        entry.columns,
+    )

@@ -6,25 +6,26 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, Self
 
 import numpy as np
 
-from trackkit.core.errors import InputError, unknown_name
+from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, writing
 from trackkit.data.detections import Detections
 from trackkit.data.tracks import Tracks
-from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from trackkit.io.classes import class_name
+from trackkit.io.columns import CLASS_LINE
+from trackkit.io.formats import STANDARD_OUTPUT, STREAMED_FORMATS, format_of
 
-STANDARD_OUTPUT = "-"
-FORMATS = ("txt", "csv", "jsonl")
 TEXT = "s"
-CLASS_LINE = "# classes: "  # then their names, between bars
+_HIDDEN_A = "\0"  # stands for "a" in text while the numbers' "nan" is being replaced
 _BOX_FIELDS = {"frame": "", "id": ""} | dict.fromkeys(("left", "top", "width", "height"), ".2f")
 _BOX_FIELDS |= {"score": ".6g", "class_id": "", "time": ".4f"}
+_NAME_FIELD = {"class_name": TEXT}
 _GROUND_FIELDS = dict.fromkeys(("x", "y", "vx", "vy", "speed"), ".3f")
-_MISLEADING = {".json", ".toml", ".xlsx", ".npz", ".npy", ".onnx", *VIDEO_SUFFIXES, *IMAGE_SUFFIXES}
 
 
 class RowWriter:
@@ -37,6 +38,8 @@ class RowWriter:
             A number writes in place, after that many of the file's bytes, flushing as it goes.
     """
 
+    _DEFAULT_FORMAT = "csv"
+
     def __init__(
         self,
         path: PathLike,
@@ -44,15 +47,13 @@ class RowWriter:
         form: str | None = None,
         keep: int | None = None,
     ) -> None:
-        suffix, self._is_piped = Path(path).suffix.lower(), str(path) == STANDARD_OUTPUT
-        if suffix in _MISLEADING:
-            raise InputError(f"Rows are text: write {path} as .txt, .csv or .jsonl instead.")
-        if form not in (None, *FORMATS):
-            raise unknown_name("format", form, FORMATS)
-        self._path, self._keep, self._fields = path, keep, fields
-        self._form = form or ("jsonl" if self._is_piped else suffix[1:])
+        self._path, self._keep, self._is_piped = path, keep, str(path) == STANDARD_OUTPUT
+        self._fields, self._form = fields, format_of(path, form, self._DEFAULT_FORMAT)
+        if self._form not in STREAMED_FORMATS:
+            raise InputError(f"Write {path} as .csv or .jsonl: these rows cannot be {self._form}.")
         self._header, self._row = self._templates([f"{{:{style}}}" for style in fields.values()])
-        self._texts = TEXT in fields.values()
+        self._texts = {k for k, style in enumerate(fields.values()) if style == TEXT}
+        self._quote = lru_cache(1000)(self._quoted)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -77,11 +78,12 @@ class RowWriter:
         self._stack.__exit__(*failure)
 
     def write_rows(self, rows: Iterable[Sequence[Any]]) -> None:
-        empty = "null" if self._form == "jsonl" else ""
-        if self._texts:  # which may hold "nan" themselves
-            text = "".join([self._row_with_text(row, empty) for row in rows])
-        else:
-            text = "".join([self._row.format(*row) for row in rows]).replace("nan", empty)
+        if self._texts:
+            rows = (
+                [self._quote(v) if k in self._texts else v for k, v in enumerate(r)] for r in rows
+            )
+        text = "".join([self._row.format(*row) for row in rows])
+        text = text.replace("nan", "null" if self._form == "jsonl" else "").replace(_HIDDEN_A, "a")
         self._file.write(text)
         if self._is_piped or self._keep is not None:
             self._file.flush()
@@ -100,30 +102,36 @@ class RowWriter:
             return "", "{{" + ", ".join(pairs) + "}}\n"
         return ",".join(self._fields) + "\n", ",".join(cells) + "\n"
 
-    def _row_with_text(self, row: Sequence[Any], empty: str) -> str:
-        cells = (
-            self._quoted(value) if style == TEXT else format(value, style).replace("nan", empty)
-            for value, style in zip(row, self._fields.values(), strict=True)
-        )
-        return self._templates(["{}"] * len(row))[1].format(*cells)
-
     def _quoted(self, text: str) -> str:
+        text = text.replace(_HIDDEN_A, "")
         if self._form == "jsonl":
-            return json.dumps(text)
-        if text.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it
-            text = "'" + text
-        return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"\t\r\n') else text
+            text = json.dumps(text)
+        else:
+            if text.lstrip().startswith(("=", "+", "-", "@")):  # a spreadsheet would run it
+                text = "'" + text
+            if set(text) & set(',;"\t\r\n'):
+                text = '"' + text.replace('"', '""') + '"'
+        return text.replace("a", _HIDDEN_A)
 
 
 class TrackWriter(RowWriter):
-    """Boxes, as .csv, .jsonl or, for .txt and unknown suffixes, MOTChallenge text.
+    """Boxes, as .csv, .jsonl or, for .txt, MOTChallenge text.
 
-    With `on_ground`, the first two also get positions and speeds.
+    With `on_ground`, the first two also get positions and speeds; with `class_names`, the name.
     """
 
-    def __init__(self, path: PathLike, on_ground: bool = False, **options: Any) -> None:
-        self._on_ground = on_ground
-        super().__init__(path, _BOX_FIELDS | (_GROUND_FIELDS if on_ground else {}), **options)
+    _DEFAULT_FORMAT = "txt"
+
+    def __init__(
+        self,
+        path: PathLike,
+        on_ground: bool = False,
+        class_names: Sequence[str] = (),
+        **options: Any,
+    ) -> None:
+        self._on_ground, self._names = on_ground, class_names
+        fields = _BOX_FIELDS | (_GROUND_FIELDS if on_ground else {})
+        super().__init__(path, fields | (_NAME_FIELD if class_names else {}), **options)
 
     def write(self, frame: int, tracks: Tracks, time: float = 0.0) -> None:
         """Add a frame's tracks. Frames count from 1."""
@@ -131,7 +139,19 @@ class TrackWriter(RowWriter):
         ground = _ground(tracks) if self._on_ground else np.empty((len(tracks), 0))
         rows = zip(*(column.tolist() for column in (*columns, ground)), strict=True)
         self.write_rows(
-            (frame, track, x1, y1, x2 - x1, y2 - y1, score, label, time, *metres)
+            (
+                frame,
+                track,
+                x1,
+                y1,
+                x2 - x1,
+                y2 - y1,
+                score,
+                label,
+                time,
+                *metres,
+                class_name(self._names, label),
+            )
             for track, (x1, y1, x2, y2), score, label, metres in rows
         )
 
@@ -152,6 +172,8 @@ class DetectionWriter(RowWriter):
         is_timed: bool = False,
     ) -> None:
         self._times = int(is_timed)
+        if format_of(path, None, "csv") != "csv":
+            raise InputError(f"Detections are saved as CSV, so {path} should end in .csv.")
         names = ("frame", "id", "left", "top", "width", "height", "score", "class_id")
         super().__init__(path, dict.fromkeys(names + ("time",) * is_timed, ""), "csv", keep)
         if class_names:  # kept to one cell, so that a spreadsheet neither splits nor runs any
@@ -170,16 +192,20 @@ class DetectionWriter(RowWriter):
 
 
 class GroundWriter(RowWriter):
-    """People's positions, as .jsonl or else CSV."""
+    """People's positions, as .csv or .jsonl."""
 
-    def __init__(self, path: PathLike, **options: Any) -> None:
+    def __init__(self, path: PathLike, class_names: Sequence[str] = (), **options: Any) -> None:
         fields = {"frame": "", "id": ""} | _GROUND_FIELDS | {"class_id": "", "time": ".4f"}
-        super().__init__(path, fields, **options)
+        self._names = class_names
+        super().__init__(path, fields | (_NAME_FIELD if class_names else {}), **options)
 
     def write(self, frame: int, people: Any, time: float) -> None:
         columns = people.ids.tolist(), _ground(people).tolist(), people.class_ids.tolist()
         rows = zip(*columns, strict=True)
-        self.write_rows((frame, person, *metres, label, time) for person, metres, label in rows)
+        self.write_rows(
+            (frame, person, *metres, label, time, class_name(self._names, label))
+            for person, metres, label in rows
+        )
 
 
 def _ground(tracks: Any) -> Any:

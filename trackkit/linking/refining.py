@@ -13,7 +13,7 @@ from trackkit.core.files import PathLike, logger
 from trackkit.data.trajectories import Paths, Rows, Trajectories
 from trackkit.engine.clock import checked_fps
 from trackkit.geometry.camera import Camera
-from trackkit.io.motchallenge import read_tracks
+from trackkit.io.reading import has_ground_header, read_paths, read_tracks
 from trackkit.linking.camera import camera_drift
 from trackkit.linking.extension import extended
 from trackkit.linking.gaps import filled
@@ -63,7 +63,7 @@ def refine(
     """Improve any tracker's result with hindsight: split, link, extend, fill and smooth.
 
     Args:
-        tracks: boxes or ground positions, or a file of boxes. Embeddings, if it has any, are used.
+        tracks: boxes or ground positions, or a file of either. Embeddings, if it has any, are used.
         fps: frames a second, for rows without times of their own.
         spare: the unmatched detections; they restore the frames before confirmation.
         warps: the camera's motion into each frame, if known.
@@ -131,7 +131,8 @@ def _on_timeline(
     tracks: Rows | PathLike, fps: float | None, spare: Rows | None
 ) -> tuple[Rows, float, Timeline]:
     """The usable rows, their frame rate, and every frame up to the last."""
-    rows = tracks if isinstance(tracks, Rows) else read_tracks(tracks)
+    rows = tracks if isinstance(tracks, Rows) else _read(tracks)
+    rows = rows.without_regions().replace(velocity=None)
     states = states_of(rows)
     rows = rows[np.isfinite(states).all(axis=1) & (states[:, 2:] > 0).all(axis=1)]
     if rows.xyxy is not None:
@@ -143,6 +144,10 @@ def _on_timeline(
     frames = np.arange(every.min(initial=1), every.max(initial=1) + 1)
     times = frame_times(rows, frames, fps) if rows.times is not None and len(rows) else None
     return rows, fps, Timeline.of(frames, fps, times)
+
+
+def _read(path: PathLike) -> Rows:
+    return read_paths(path) if has_ground_header(path) else read_tracks(path)
 
 
 def _frame_rate(rows: Rows, given: float | None) -> float:

@@ -23,9 +23,9 @@ MAX_LAG = 2.0  # seconds; an older frame says nothing of where people are now
 class SiteIntake:
     """Checks and joins one rig's input. It changes none of the tracker's state."""
 
-    def __init__(self, rig: Rig, class_groups: Sequence[Sequence[int]]) -> None:
+    def __init__(self, rig: Rig, class_groups: Sequence[Sequence[int]], taken: set[str]) -> None:
         self._rig, self._numbers = rig, {name: k for k, name in enumerate(rig.names)}
-        self._intake = Intake(m.BOX_COLUMNS, class_groups, on_ground=False)
+        self._intake = Intake(m.BOX_COLUMNS, class_groups, False, taken)
         self._late: set[str] = set()
         self._none = np.empty((0, width_of(m.BOX_COLUMNS)))
 

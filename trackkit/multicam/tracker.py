@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from math import inf
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
+from trackkit.association import terms
 from trackkit.association.stage import Stage
 from trackkit.core import columns as c
 from trackkit.core.arrays import Image
@@ -34,6 +36,7 @@ from trackkit.multicam.recipe import across_cameras
 from trackkit.multicam.rig import Rig, SiteFrame, Views
 
 ESSENTIAL_PARTS = [Projection, Clustering, Fusion]
+BOX_COSTS = terms.IoU, terms.CentreDistance, terms.SizeChange, terms.Heading
 
 
 class MultiCameraTracker(Loop):
@@ -94,7 +97,7 @@ class MultiCameraTracker(Loop):
             lifecycle=lifecycle or recipe.lifecycle,
         )
         super().__init__(_checked(recipe), fps)
-        self._intake = SiteIntake(self._rig, recipe.class_groups)
+        self._intake = SiteIntake(self._rig, recipe.class_groups, self._column_names)
         self._fused_width = width_of(self._detection_layout)
 
     @property
@@ -127,7 +130,7 @@ class MultiCameraTracker(Loop):
         times = self._tracks.memory["times"]
         views = self._intake.read(detections, timestamp, images, self._clock, times)
         frame = self._frame(views)
-        tracks = self._step(frame, views.time, has_sight=True)
+        tracks = self._step(frame, views.time, has_appearance=True)
         times[views.cameras] = views.times
         # A box in no cluster has -1 for one, which picks the entry added at the end.
         ids = np.append(frame.detections.data[:, c.ID], -1).astype(np.int64)
@@ -138,7 +141,7 @@ class MultiCameraTracker(Loop):
     def predict(self, timestamp: float | Mapping[str, float] | None = None) -> People:
         """Where the last step's people should be at a later time. It changes nothing."""
         if isinstance(timestamp, Mapping):
-            timestamp = max(timestamp.values())
+            timestamp = max(timestamp.values(), default=None)
         views = self._intake.read({}, timestamp, None, self._clock, self._tracks.memory["times"])
         return People(self._forecast(self._frame(views), None), {})
 
@@ -190,6 +193,8 @@ def _base_recipe(recipe: Recipe | PathLike | None, settings: dict[str, Any]) -> 
         return called(across_cameras, settings)
     for name in settings:
         raise InputError(f"{name} is a setting of the default recipe. Change your recipe instead.")
+    if isinstance(recipe, str) and not Path(recipe).suffix:
+        raise InputError(f"Across cameras a tracker is a TOML recipe, not a name such as {recipe}.")
     return recipe if isinstance(recipe, Recipe) else Recipe.load(recipe)
 
 
@@ -212,4 +217,9 @@ def _checked(recipe: Recipe) -> Recipe:
             'A recipe across cameras needs Kalman("ground") as its motion, and the components '
             "Projection, Clustering and Fusion in that order. Start from `tracker.recipe`."
         )
+    for term in recipe.terms():
+        if isinstance(term, BOX_COSTS):
+            raise InputError(
+                f"{type(term).__name__} needs boxes, which fused detections do not have."
+            )
     return recipe

@@ -9,7 +9,7 @@ from trackkit.core.files import PathLike
 from trackkit.core.progress import with_progress
 from trackkit.data.trajectories import Paths
 from trackkit.io.layouts import read_dataset
-from trackkit.io.paths import read_paths
+from trackkit.io.reading import read_paths
 from trackkit.io.site import Site
 from trackkit.mvtrack.examples import Labelled, compressed
 from trackkit.mvtrack.scene import Scene, resized

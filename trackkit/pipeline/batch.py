@@ -10,12 +10,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
-from trackkit.core.errors import InputError, unknown_name, without_secrets
+from trackkit.core.errors import InputError, without_secrets
 from trackkit.core.files import PathLike, portable_path, remove_drafts, replacing
 from trackkit.core.progress import with_progress
+from trackkit.io.formats import SUFFIXES, checked_format
+from trackkit.io.sequence import SequenceFolder
 from trackkit.io.urls import is_live, name_of
-from trackkit.io.writers import FORMATS
 from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.run import Summary
 from trackkit.pipeline.tracking import track
@@ -28,7 +30,7 @@ _ENDINGS = {
     "events": "-events.csv",
     "save_detections": "-detections.csv",
 }
-_FILE_SUFFIXES = (".txt", ".csv", ".jsonl", ".mp4")
+_FILE_SUFFIXES = (*filter(None, SUFFIXES.values()), ".mp4")
 _INPUTS = ("weights", "tracker", "reid", "camera", "warps", "zones", "detector")
 
 
@@ -53,19 +55,27 @@ def track_many(
     """Track each source into the folder `out`, as NAME.txt. One that fails does so alone.
 
     Args:
-        sources: paths, or patterns such as "clips/*.mp4".
-        out: the folder for the tracks.
-        format: "txt", "csv" or "jsonl".
+        sources: paths, patterns such as "clips/*.mp4", or a benchmark's folder of sequences.
+        out: the folder for the tracks. NAME.zip is a benchmark's submission, beside a folder NAME.
+        format: of the tracks; by default MOTChallenge text.
         executor: where to run; by default, a local process for each core.
         progress: show a progress bar on a terminal.
         **options: those of `track`; each of its other outputs is a folder too.
     """
-    for name in ("checkpoint", "detections"):
-        if options.pop(name, None) is not None:
-            raise InputError(f"--{name} is for a single source.")
-    if format not in (None, *FORMATS):
-        raise unknown_name("format", format, FORMATS)
+    if options.pop("checkpoint", None) is not None:
+        raise InputError("--checkpoint is for a single source.")
+    form, detections = checked_format(format or "txt"), options.pop("detections", None)
     paths, batch, jobs = expanded(sources), Batch(), {}
+    if detections is not None and (
+        Path(detections).name != str(detections) or not all(map(SequenceFolder.find, paths))
+    ):
+        raise InputError(
+            "--detections is for a single source, or names a file in each sequence's det/."
+        )
+    archive = Path(out) if Path(out).suffix.lower() == ".zip" else None
+    if archive and form not in ("txt", "kitti"):
+        raise InputError(f"A submission holds txt or kitti files, not {form}.")
+    out = archive.with_suffix("") if archive else out
     folders = {"out": out} | {key: options.pop(key, None) for key in _ENDINGS}
     for key in _INPUTS:  # workers may have another working directory
         if isinstance(options.get(key), str | os.PathLike) and Path(options[key]).exists():
@@ -77,9 +87,17 @@ def track_many(
             raise InputError(
                 f"For many videos --{key.replace('_', '-')} is a folder, not {folder}."
             )
-    settings = {key: fingerprint(value) for key, value in options.items() if key != "overwrite"}
-    endings = {"out": f".{format or 'txt'}"} | _ENDINGS
-    for path, name in _names(paths).items():
+    settings = {
+        key: fingerprint(value)
+        for key, value in options.items()
+        if key != "overwrite" and not (key in ("columns", "image_size") and value is None)
+    }
+    endings = {"out": SUFFIXES[form]} | _ENDINGS
+    if form in ("kitti", "ultralytics"):  # no suffix says so
+        options["format"] = settings["format"] = form
+    names = _names(paths)
+    for path, name in names.items():
+        own = {} if detections is None else {"detections": path.absolute() / "det" / detections}
         outputs = {
             k: Path(f, name + endings[k]).absolute() for k, f in folders.items() if f is not None
         }
@@ -88,7 +106,10 @@ def track_many(
                 f"The results for {path} would overwrite a source; use another folder."
             )
         receipt = _Receipt(
-            Path(out, RECEIPTS, outputs["out"].name).absolute(), path, outputs, settings
+            Path(out, RECEIPTS, outputs["out"].name).absolute(),
+            path,
+            outputs,
+            settings | {k: fingerprint(v) for k, v in own.items()},
         )
         if other := receipt.other_source():
             batch.failed[path] = (
@@ -97,7 +118,7 @@ def track_many(
         elif receipt.is_valid():
             batch.skipped.append(path)
         else:
-            jobs[path] = path.absolute(), outputs, options, receipt
+            jobs[path] = path.absolute(), outputs, options | own, receipt
     with nullcontext(executor) if executor else executor_for() as pool:
         futures = {pool.submit(_track_one, *job): path for path, job in jobs.items()}
         for future in with_progress(as_completed(futures), "Videos", len(futures), progress):
@@ -110,7 +131,17 @@ def track_many(
                     else f"{type(error).__name__}: {error}"
                 )
                 batch.failed[futures[future]] = without_secrets(cause)
+    if archive and not batch.failed:
+        _write_submission(archive, [Path(out, f"{name}.txt") for name in names.values()])
     return batch
+
+
+def _write_submission(archive: Path, files: list[Path]) -> None:
+    """MOTChallenge takes the files at the top, and DanceTrack in a folder called tracker."""
+    folder = "tracker/" if all(file.name.lower().startswith("dancetrack") for file in files) else ""
+    with replacing(archive) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as zipped:
+        for file in files:
+            zipped.write(file, folder + file.name)
 
 
 def expanded(sources: Iterable[PathLike] | PathLike) -> list[Path]:
@@ -123,8 +154,15 @@ def expanded(sources: Iterable[PathLike] | PathLike) -> list[Path]:
         matches = sorted(glob.glob(str(source), recursive=True)) if is_pattern(source) else [source]  # noqa: PTH207
         if not matches:
             raise InputError(f"Nothing matches {source}.")
-        paths += map(Path, matches)
+        paths += [each for match in matches for each in sequences_under(match) or [Path(match)]]
     return list({path.resolve(): path for path in paths}.values())
+
+
+def sequences_under(source: PathLike) -> list[Path]:
+    """The sequence folders in a benchmark's root; none for any other source."""
+    if is_live(source) or not Path(source).is_dir() or SequenceFolder.find(source):
+        return []
+    return [sequence.path for sequence in SequenceFolder.find_all(source)]
 
 
 def is_pattern(source: PathLike) -> bool:

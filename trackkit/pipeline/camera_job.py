@@ -17,14 +17,14 @@ from trackkit.engine.tracker import Tracker
 from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
 from trackkit.io.motchallenge import read_warps
+from trackkit.io.saving import open_writer
 from trackkit.io.site import View
 from trackkit.io.sources import Source, open_source
-from trackkit.io.writers import TrackWriter
-from trackkit.pipeline.detection import Detection, DetectionOptions
+from trackkit.pipeline.detection import DetectionOptions, DetectionStage
 from trackkit.pipeline.feeds import Feed
 from trackkit.pipeline.job import Job, Painter, TrackedStep
 from trackkit.pipeline.rendering import camera_painter
-from trackkit.pipeline.synchronizing import ONLY, Feeds, Moment
+from trackkit.pipeline.synchronizing import SINGLE_CAMERA, Feeds, Moment
 from trackkit.recipes import create_tracker
 from trackkit.recipes.ground import with_image_size
 
@@ -33,6 +33,8 @@ class CameraOptions(DetectionOptions, total=False):
     """See `trackkit.track`."""
 
     detections: PathLike | None
+    columns: str | Sequence[str] | None
+    image_size: tuple[int, int] | None
     class_groups: Sequence[Sequence[str | int]] | None
     tracker: PathLike | Recipe | Tracker | None
     tracker_options: dict[str, Any] | None
@@ -51,11 +53,23 @@ class CameraJob(Job):
         super().__init__(options, list(CameraOptions.__annotations__))
         timeout, tracker = options.get("patience", RECONNECT_TIMEOUT), options.get("tracker")
         self.source = Source() if origin is None else open_source(origin, timeout)
-        view = View(None, detections=self._detections_file(options), fps=options.get("fps"))
+        view = View(
+            None,
+            detections=self._detections_file(options),
+            fps=options.get("fps"),
+            columns=options.get("columns"),
+        )
         has_rate = isinstance(tracker, Tracker) and tracker.fps != DEFAULT_FPS
-        self.feed = Feed(view, self.source, getattr(tracker, "fps", None) if has_rate else None)
-        self.feeds = Feeds({ONLY: self.feed})
-        self.detection = Detection(self.feeds, options)
+        self.feed = Feed(
+            view,
+            self.source,
+            getattr(tracker, "fps", None) if has_rate else None,
+            options.get("image_size"),
+        )
+        if view.columns and view.detections is None:
+            raise InputError("--columns names the columns of --detections, and there are none.")
+        self.feeds = Feeds({SINGLE_CAMERA: self.feed})
+        self.detection = DetectionStage(self.feeds, options)
         self.detection.keep_only(options.get("classes"))
         self.tracker = self._build_tracker(options)
         self.feed.is_tied_to_pixels = self.tracker.is_on_ground
@@ -66,6 +80,7 @@ class CameraJob(Job):
         names = "detector", "weights", "detections", "classes", "reid", "warps"
         self.identity = {name: given.get(name) or None for name in names} | {"source": origin}
         self.identity |= {"stride": self.stride, "fps": None if self.source.live else self.feed.fps}
+        self.identity |= {k: given[k] for k in ("columns", "image_size") if given.get(k)}
         names_too = "tracker", "tracker_options", "class_groups", "camera"
         self.tracker_identity = [given.get(name) or None for name in names_too]
         named = [origin, view.detections, *map(given.get, ("weights", "reid", "warps", *names_too))]
@@ -78,13 +93,13 @@ class CameraJob(Job):
         return self.tracker.camera
 
     def track(self, moment: Moment, found: dict[str, Any]) -> TrackedStep:
-        number, time, image, boxes = moment.shots[ONLY]
+        number, time, image, boxes, _ = moment.shots[SINGLE_CAMERA]
         warp = _followed_by(self._warp, self.warps.get(number))
         if boxes is None:
             tracks, self._warp = self.tracker.predict(time, warp), warp
         else:
             tracks, self._warp = self.tracker.update(boxes, image, time, warp), None
-        return TrackedStep(number, time, {ONLY: image}, found, tracks)
+        return TrackedStep(number, time, {SINGLE_CAMERA: image}, found, tracks)
 
     def use_recipe(self, recipe: Recipe) -> None:
         self.tracker = Tracker.from_recipe(recipe, self.tracker.fps)
@@ -92,8 +107,9 @@ class CameraJob(Job):
     def check_counter(self, counter: Counter) -> None:
         self.feed.is_tied_to_pixels = True
 
-    def row_writer(self, path: PathLike, **options: Any) -> TrackWriter:
-        return TrackWriter(path, self.tracker.is_on_ground, **options)
+    def row_writer(self, path: PathLike, **options: Any) -> Any:
+        on_ground, size = self.tracker.is_on_ground, self.feed.image_size
+        return open_writer(path, on_ground=on_ground, image_size=size, **options)
 
     def painter(self, counter: Counter | None) -> Painter:
         if self.source.frames is None:
@@ -122,12 +138,12 @@ class CameraJob(Job):
         # A given tracker lends only its recipe: a run starts afresh, at the source's frame rate.
         recipe = tracker.recipe if isinstance(tracker, Tracker) else tracker
         if camera := options.get("camera"):
-            size = self.source.image_size()
+            size = self.feed.image_size
             camera = camera if isinstance(camera, Camera) else read_camera(camera, image_size=size)
             camera.check_size(size or camera.image_size)
             settings["camera"] = camera
         built = create_tracker(recipe, fps=self.feed.fps / self.stride, **settings)
-        if built.is_on_ground and not camera and (size := self.source.image_size()):
+        if built.is_on_ground and not camera and (size := self.feed.image_size):
             built = Tracker.from_recipe(with_image_size(built.recipe, size), built.fps)
         return built
 

@@ -15,7 +15,6 @@ from trackkit.data.trajectories import Trajectories
 from trackkit.detectors import Adapter, Detector, class_ids_of, create_detector
 from trackkit.detectors.adapter import Classes
 from trackkit.detectors.reid import Embedder, Reid
-from trackkit.pipeline.feeds import Shot
 from trackkit.pipeline.synchronizing import Feeds, Moment
 from trackkit.pipeline.threads import spread
 
@@ -35,7 +34,7 @@ class DetectionOptions(TypedDict, total=False):
     stride: int
 
 
-class Detection:
+class DetectionStage:
     """One detector serves all the cameras that have no recorded detections."""
 
     def __init__(self, feeds: Feeds, options: DetectionOptions) -> None:
@@ -82,6 +81,7 @@ class Detection:
         if shared and not self._feeds.is_live:  # a live frame waits for none, and gets every core
             shared, threads = shared.side_by_side(self._batch)
         detectors = {name: shared.fresh() for name in self._names} if shared else {}
+        moments = self._scheduled(moments) if self.stride > 1 else moments
         for moment in islice(moments, skipped):
             if shared and shared.has_memory:
                 self._detect(detectors, [moment])
@@ -90,25 +90,30 @@ class Detection:
             size = 1 if self._feeds.is_live else self._batch * min(self.stride, MAX_HELD_STRIDE)
             groups = iter(lambda: list(islice(moments, size)), [])
             done = chain.from_iterable(spread(partial(self._detect, detectors), groups, threads))
-        return map(self._finished, done) if self.stride > 1 or self._embed else done
+        return map(self._embedded, done) if self._embed else done
 
-    def _is_due(self, shot: Shot) -> bool:
-        return (shot.number - 1) % self.stride == 0
+    def _scheduled(self, moments: Iterator[Moment]) -> Iterator[Moment]:
+        """Each camera's first frame in every `stride` steps is due, which keeps them together."""
+        last: dict[str, int] = {}
+        for moment in moments:
+            period = (moment.number - 1) // self.stride
+            for name, shot in moment.shots.items():
+                if last.get(name) == period:
+                    moment.shots[name] = shot._replace(detections=None, is_due=False)
+                last[name] = period
+            yield moment
 
     def _detect(self, detectors: dict[str, Adapter], moments: list[Moment]) -> list[Moment]:
         for name, detector in detectors.items():
-            due = [m.shots for m in moments if name in m.shots and self._is_due(m.shots[name])]
+            due = [m.shots for m in moments if name in m.shots and m.shots[name].is_due]
             images: list[Any] = [shots[name].image for shots in due]
             for shots, found in zip(due, detector.batch(images), strict=True):
                 shots[name] = shots[name]._replace(detections=found)
         return moments
 
-    def _finished(self, moment: Moment) -> Moment:
-        """Without the recorded detections between strides, and with embeddings."""
+    def _embedded(self, moment: Moment) -> Moment:
         for name, shot in moment.shots.items():
-            if not self._is_due(shot):
-                moment.shots[name] = shot._replace(detections=None)
-            elif self._embed and shot.image is not None:
+            if self._embed and shot.is_due and shot.image is not None:
                 found = as_detections(shot.detections)[:]
                 found.embeddings = as_floats("embeddings", self._embed(shot.image, found.xyxy))
                 moment.shots[name] = shot._replace(detections=found)

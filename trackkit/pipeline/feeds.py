@@ -1,6 +1,7 @@
 """One camera's frames and recorded detections, each with its time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain, count, repeat
 from math import isclose
 from typing import Any, NamedTuple, cast
@@ -13,8 +14,9 @@ from trackkit.core.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
 from trackkit.core.errors import InputError
 from trackkit.data.trajectories import Trajectories
 from trackkit.engine.clock import checked_fps
+from trackkit.io.columns import MAX_FRAME
 from trackkit.io.images import ImageFolder
-from trackkit.io.motchallenge import MAX_FRAME, read_named_detections
+from trackkit.io.reading import read_detections
 from trackkit.io.site import View
 from trackkit.io.sources import Source, open_source
 from trackkit.linking.timeline import frame_rate, frame_times
@@ -30,6 +32,7 @@ class Shot(NamedTuple):
     time: float  # seconds
     image: Image | None
     detections: Any  # None until it is detected, and between strides
+    is_due: bool = True  # for detection
 
 
 class Feed:
@@ -41,14 +44,21 @@ class Feed:
         failure: why frames were refused, if any were.
     """
 
-    def __init__(self, view: View, source: Source, fallback_fps: float | None = None) -> None:
-        self.view, self.source = view, source
+    def __init__(
+        self,
+        view: View,
+        source: Source,
+        fallback_fps: float | None = None,
+        image_size: tuple[int, int] | None = None,
+    ) -> None:
+        self.view, self.source, self._given_size = view, source, image_size
         self.recorded: Trajectories | None = None
-        self.class_names: list[str] = []
+        self.class_names: Sequence[str] = ()
         if view.detections is not None:
             if source.live:
                 raise InputError("--detections cannot go with a live source.")
-            self.recorded, self.class_names = read_named_detections(view.detections)
+            self.recorded = read_detections(view.detections, view.columns, self.image_size)
+            self.class_names = self.recorded.class_names
         recorded_fps = None if self.recorded is None else frame_rate(self.recorded)
         fps = source.fps or recorded_fps or fallback_fps if view.fps is None else view.fps
         self.fps = checked_fps(DEFAULT_FPS if fps is None else fps)
@@ -70,6 +80,15 @@ class Feed:
     def open(cls, view: View, reconnect_timeout: float = RECONNECT_TIMEOUT) -> "Feed":
         given = view.source
         return cls(view, Source() if given is None else open_source(given, reconnect_timeout))
+
+    @cached_property
+    def image_size(self) -> tuple[int, int] | None:
+        """Of the first frame, or else as it was given."""
+        return (
+            self.source.image_size()
+            or self._given_size
+            or (self.view.camera and self.view.camera.image_size)
+        )
 
     def shots(self, with_images: bool = True, done: int = 0) -> Iterator[Shot]:
         """Its frames, up to one of another aspect. A live source's count on from `done`."""
@@ -133,8 +152,10 @@ class Feed:
         """What the detections file calls each frame: its file's number, or its place from 1."""
         if not self._numbers:
             return range(1, MAX_FRAME + 1)
-        if self.recorded is None or np.isin(self.recorded.frames, self._numbers).all():
-            return self._numbers
+        for shift in (1, 0) if self._numbers[0] == 0 else (0,):  # a file from 0 is read from 1
+            numbers = [number + shift for number in self._numbers]
+            if self.recorded is None or np.isin(self.recorded.frames, numbers).all():
+                return numbers
         self._check_length(len(self._numbers))
         return range(1, len(self._numbers) + 1)
 

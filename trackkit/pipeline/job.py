@@ -11,8 +11,7 @@ from trackkit.counting import Counter
 from trackkit.engine.loop import Loop
 from trackkit.engine.recipe import Recipe
 from trackkit.geometry.camera import Camera
-from trackkit.io.writers import RowWriter
-from trackkit.pipeline.detection import Detection
+from trackkit.pipeline.detection import DetectionStage
 from trackkit.pipeline.diagnosis import Diagnosis
 from trackkit.pipeline.feeds import Shot
 from trackkit.pipeline.synchronizing import Feeds, Moment
@@ -40,7 +39,7 @@ class Job(ABC):
     """A subclass opens and checks everything when it is made, and says how a moment is tracked."""
 
     feeds: Feeds
-    detection: Detection
+    detection: DetectionStage
     tracker: Loop
     inputs: list[Any]  # the files that it reads
     identity: dict[str, Any]  # the settings that must be the same to carry on from a checkpoint
@@ -109,8 +108,8 @@ class Job(ABC):
         """Refuse lines and zones that its tracks cannot be counted at."""
 
     @abstractmethod
-    def row_writer(self, path: PathLike, **options: Any) -> RowWriter:
-        """For its tracks, with `write(number, tracks, time)`."""
+    def row_writer(self, path: PathLike, **options: Any) -> Any:
+        """For its tracks, with `write(number, tracks, time)`. The options are `open_writer`'s."""
 
     @abstractmethod
     def painter(self, counter: Counter | None) -> Painter:

@@ -16,7 +16,7 @@ from trackkit.pipeline.counts import CountWriter
 from trackkit.pipeline.feeds import Shot
 from trackkit.pipeline.job import Job, TrackedStep
 from trackkit.pipeline.resuming import Progress
-from trackkit.pipeline.synchronizing import ONLY
+from trackkit.pipeline.synchronizing import SINGLE_CAMERA
 from trackkit.pipeline.threads import in_background
 
 SAVED = "save_detections"
@@ -24,7 +24,7 @@ SAVED = "save_detections"
 
 def detection_files(job: Job, path: PathLike | None) -> dict[str, PathLike | None]:
     """By the name of each output: for one camera that file, and for a site CAMERA.csv in it."""
-    if path is None or ONLY in job.feeds.feeds:
+    if path is None or SINGLE_CAMERA in job.feeds.feeds:
         return {SAVED: path}
     if Path(path).is_file() or Path(path).suffix.lower() == ".csv":
         raise InputError(f"For a site --save-detections is a folder, not {path}.")
@@ -55,10 +55,13 @@ class Outputs:
         self._paint = self.video and job.painter(counts.counter)
         # Every name is checked before any file is touched.
         self.writers: dict[str, Any] = {}
+        # The files that a version 1 checkpoint began have no class names, or times of detections.
+        is_old = before and before.frames and before.version == 1
+        is_timed, names = self._knows_time and not is_old, () if is_old else job.class_names
         if out := files["out"]:
-            self.writers["out"] = job.row_writer(out, form=form, keep=keep("out"))
-        # A file that a version 1 checkpoint began has no column of times.
-        is_timed = self._knows_time and not (before and before.frames and before.version == 1)
+            self.writers["out"] = job.row_writer(
+                out, form=form, class_names=names, keep=keep("out")
+            )
         for name, feed in job.feeds.feeds.items():
             if saved := files.get(SAVED + name):
                 names = job.class_names if feed.recorded is None else feed.class_names

@@ -15,7 +15,7 @@ from trackkit.engine.recipe import Recipe
 from trackkit.io.writers import RowWriter
 from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.job import Job
-from trackkit.pipeline.synchronizing import ONLY
+from trackkit.pipeline.synchronizing import SINGLE_CAMERA
 
 SECONDS, LIVE_SECONDS = 1.0, 0.25  # between checkpoints
 NOTES_VERSION = 2
@@ -51,7 +51,7 @@ class Resumer:
         form: str | None,
     ) -> None:
         self._path, self._job, self._counter = Path(path), job, counter
-        self._only, self._version = job.feeds.feeds.get(ONLY), NOTES_VERSION
+        self._only, self._version = job.feeds.feeds.get(SINGLE_CAMERA), NOTES_VERSION
         settings = job.identity | {"format": form, "zones": counter and counter.shapes}
         self._run: dict[str, Any] = {name: fingerprint(value) for name, value in settings.items()}
         choices = list(map(fingerprint, job.tracker_identity))

@@ -18,7 +18,7 @@ from trackkit.pipeline.offline import with_hindsight
 from trackkit.pipeline.outputs import Outputs, detection_files
 from trackkit.pipeline.resuming import Progress, Resumer
 from trackkit.pipeline.stopping import Stop
-from trackkit.pipeline.synchronizing import ONLY
+from trackkit.pipeline.synchronizing import SINGLE_CAMERA
 
 
 class RunOptions(TypedDict, total=False):
@@ -114,12 +114,12 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
                 logger.warning("Stopped early. Run the same again to carry on.")
             raise Interrupted
         count, ids, boxes = (outputs.progress[name] for name in ("frames", "last_id", "boxes"))
-        if not (count or is_live or ONLY in job.feeds.feeds):
+        if not (count or is_live or SINGLE_CAMERA in job.feeds.feeds):
             raise InputError("There are no frames to track.")
         stack.close()
         if resumer and not is_live:
             resumer.finish()
-    if ONLY in job.feeds.feeds and (failure := job.feeds.feeds[ONLY].failure):
+    if SINGLE_CAMERA in job.feeds.feeds and (failure := job.feeds.feeds[SINGLE_CAMERA].failure):
         raise InputError(f"{failure} The results hold the {count} frames before that.")
     if not ids:
         logger.warning("%s", job.explain_no_tracks())

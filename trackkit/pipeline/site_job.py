@@ -12,11 +12,11 @@ from trackkit.detectors import is_ultralytics
 from trackkit.detectors.adapter import people_among
 from trackkit.engine.recipe import Recipe
 from trackkit.io.layouts import read_dataset
+from trackkit.io.saving import open_writer
 from trackkit.io.site import Site, read_rig
-from trackkit.io.writers import GroundWriter
 from trackkit.multicam.agreement import Agreement
 from trackkit.multicam.tracker import MultiCameraTracker
-from trackkit.pipeline.detection import Detection, DetectionOptions, of_classes
+from trackkit.pipeline.detection import DetectionOptions, DetectionStage, of_classes
 from trackkit.pipeline.job import Job, Painter, TrackedStep
 from trackkit.pipeline.rendering import site_painter
 from trackkit.pipeline.synchronizing import Moment, SiteFeeds
@@ -49,8 +49,6 @@ class GroundJob(Job):
         self.site = open_site(rig)
         self.feeds, self.area = SiteFeeds(self.site), self.site.area
         self.inputs = list(self.feeds.files)
-        if not isinstance(rig, Site) and Path(rig).is_dir():  # all of a data set is its own
-            self.inputs += Path(rig).glob("g*.*")
         self.identity = {"area": self.area}
         for name, view in self.site.views.items():
             timing = view.fps, view.timing, view.offset
@@ -62,10 +60,8 @@ class GroundJob(Job):
         if not all(shape.ground for shape in counter.shapes.values()):
             raise InputError("Across cameras, every line and zone needs `ground = true`.")
 
-    def row_writer(self, path: PathLike, **options: Any) -> GroundWriter:
-        if options.get("form") == "txt":
-            raise InputError("Ground positions are written as csv or jsonl.")
-        return GroundWriter(path, **options)
+    def row_writer(self, path: PathLike, **options: Any) -> Any:
+        return open_writer(path, has_boxes=False, on_ground=True, **options)
 
     def painter(self, counter: Counter | None) -> Painter:
         return site_painter(self.feeds.cameras, self.area, counter)
@@ -80,7 +76,7 @@ class SiteJob(GroundJob):
     def __init__(self, rig: PathLike | Site, **options: Unpack[SiteOptions]) -> None:
         super().__init__(rig, options, list(SiteOptions.__annotations__))
         chosen = self._with_rigs_detector(options)
-        self.detection = Detection(self.feeds, cast(DetectionOptions, chosen))
+        self.detection = DetectionStage(self.feeds, cast(DetectionOptions, chosen))
         self._keep_only(chosen.get("classes"))
         recipe, settings = options.get("tracker"), dict(options.get("tracker_options") or {})
         # A recipe takes the place of the rig's own settings.

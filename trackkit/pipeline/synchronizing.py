@@ -17,7 +17,7 @@ from trackkit.geometry.camera import Camera
 from trackkit.io.site import Site, View
 from trackkit.pipeline.feeds import Feed, Shot
 
-ONLY = ""  # the name of the camera in a run that has one
+SINGLE_CAMERA = ""  # the name of the camera in a run that has one
 LIVE_SKEW = 1.5  # frames, between the live views of a complete moment
 MAX_OPENING = 16  # streams that are opened at once
 
@@ -54,11 +54,11 @@ class Feeds:
         self, with_images: bool = True, done: int = 0, start: float = 0
     ) -> Iterator[Moment]:
         """Live sources go on from `done` moments and `start` seconds; recordings from the first."""
-        if ONLY in self.feeds:
-            shots = self.feeds[ONLY].shots(with_images, done if self.is_live else 0)
+        if SINGLE_CAMERA in self.feeds:
+            shots = self.feeds[SINGLE_CAMERA].shots(with_images, done if self.is_live else 0)
             if self.is_live:
                 shots = (shot._replace(time=start + shot.time) for shot in shots)
-            return (Moment(shot.number, {ONLY: shot}) for shot in shots)
+            return (Moment(shot.number, {SINGLE_CAMERA: shot}) for shot in shots)
         return self._as_they_come(start) if self.is_live else self._in_order(with_images)
 
     def complete(self, moments: Iterable[Moment], frames: range | None = None) -> Iterator[Moment]:
@@ -149,7 +149,7 @@ class SiteFeeds(Feeds):
 
 def _open(name: str, view: View) -> tuple[Feed, Camera]:
     try:
-        if name == ONLY or view.camera is None:
+        if name == SINGLE_CAMERA or view.camera is None:
             raise InputError("it needs a name and a calibration.")
         feed, camera = Feed.open(view), view.camera
         if not feed.knows_fps:

@@ -12,7 +12,7 @@ from trackkit.pipeline.camera_job import CameraJob, CameraOptions
 from trackkit.pipeline.job import TrackedStep
 from trackkit.pipeline.run import RunOptions, Summary, run, split_options
 from trackkit.pipeline.site_job import SiteJob, SiteOptions
-from trackkit.pipeline.synchronizing import ONLY
+from trackkit.pipeline.synchronizing import SINGLE_CAMERA
 
 
 class TrackOptions(RunOptions, CameraOptions, total=False):
@@ -44,8 +44,8 @@ def track(
         **options: the outputs, where the boxes come from, and what follows them.
 
     Keyword Args:
-        out: a .txt (MOTChallenge), .csv or .jsonl file for the tracks; "-" is standard output.
-        format: "txt", "csv" or "jsonl", in place of what the suffix says.
+        out: a file for the tracks, in the format that its suffix names; "-" is standard output.
+        format: such as "csv" or "kitti", in place of what the suffix says.
         render: a video file with boxes, IDs and trails.
         save_detections: a CSV of the detector's boxes, to give later runs as `detections`.
         zones: lines and zones to count at: a TOML file, or a `Counter`.
@@ -57,7 +57,9 @@ def track(
         progress: show a progress bar on a terminal.
         detector: as `create_detector` takes it, with `weights`, `device` and `classes`.
         batch: images in each call of the detector.
-        detections: a MOTChallenge file instead; by default a sequence's det/det.txt.
+        detections: a file in any format instead; by default a sequence's det/det.txt.
+        columns: that file's, such as "frame,x1,y1,x2,y2,score", in place of its header.
+        image_size: width and height, where there are no frames to say.
         class_groups: lists of classes that may continue one another.
         tracker: a recipe's name, a TOML file, a `Recipe`, or a `Tracker` to take the recipe of.
         tracker_options: passed to `create_tracker`.
@@ -86,7 +88,7 @@ def iter_tracks(
 
 def _frames(job: CameraJob) -> Iterator[TrackedFrame]:
     for number, time, images, found, tracks, _ in job.steps():
-        yield TrackedFrame(number, time, images[ONLY], found.get(ONLY), tracks)
+        yield TrackedFrame(number, time, images[SINGLE_CAMERA], found.get(SINGLE_CAMERA), tracks)
     if job.feed.failure:
         raise InputError(job.feed.failure)
 

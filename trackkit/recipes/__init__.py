@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from trackkit.association.matcher import Solver
 from trackkit.core.defaults import DEFAULT_FPS
-from trackkit.core.errors import unknown_name
+from trackkit.core.errors import InputError, unknown_name
 from trackkit.core.files import PathLike
 from trackkit.core.part import called, plain_errors
 from trackkit.engine.recipe import Recipe
@@ -64,7 +64,12 @@ def create_tracker(
         recipe = recipe.replace(components=others)
     elif optical_flow and len(others) == len(recipe.components):
         recipe = recipe.replace(components=[OpticalFlow(), *others])
-    return Tracker.from_recipe(recipe if camera is None else with_camera(recipe, camera), fps)
+    recipe = recipe if camera is None else with_camera(recipe, camera)
+    try:
+        return Tracker.from_recipe(recipe, fps)
+    except InputError as error:
+        is_file = isinstance(name, str | os.PathLike) and Path(name).is_file()
+        raise InputError(f"{name}: {error}" if is_file else str(error)) from None
 
 
 def _find_recipe(name: PathLike | Recipe, options: dict[str, Any]) -> Recipe:

@@ -21,8 +21,7 @@ from trackkit.engine.tracker import Tracker
 from trackkit.evaluation import RULES, Rules, Scores, score_paths, score_sequence
 from trackkit.evaluation.rules import rules_for
 from trackkit.io.layouts import read_dataset
-from trackkit.io.motchallenge import read_detections, read_tracks
-from trackkit.io.paths import read_paths
+from trackkit.io.reading import read_detections, read_paths, read_tracks
 from trackkit.io.sequence import SequenceFolder
 from trackkit.multicam.appearance import ViewAppearance
 from trackkit.multicam.tracker import MultiCameraTracker
