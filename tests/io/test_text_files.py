@@ -91,7 +91,7 @@ def test_a_bad_row_names_the_file_and_line(row, cause, file):
         ("1,7,oops,20,30,40,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
         ("1,7,n/a,n/a,n/a,n/a,0.9\n2,7,10,20,30,40,0.9", "line 1: column 3"),
         ("1,7,10,20,30,40,#N/A\n", "line 1: column 7"),
-        ('{"frame": 1, "id": 1, "left": 2, "top": 3}\n', "does not name a box"),
+        ('{"frame": 1, "id": 1, "left": 2, "top": 3}\n', "line 1: 4 columns"),
         ("1,2,3,4\n", "line 1: 4 columns"),
         ("Dear reader,\nthese are not boxes.\n", "line 1: expected rows"),
         ("id,left,top,width,height\n1,5,5,9,9\n", "does not name a frame"),
@@ -204,3 +204,11 @@ def test_json_keys_are_read_by_name(file):
     assert read_tracks(file(row)).xyxy.tolist() == [[1, 2, 5, 11]]
     row = '{"frame": 1, "id": 3, "box": {"y": 1, "x": 2, "w": 4, "h": 9}}'
     assert read_tracks(file(row)).xyxy.tolist() == [[2, 1, 6, 10]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("rows", [0, 1, 2, 3000, 3001])
+def test_encodings(tmp_path, encoding, rows):
+    text = "frame,x,y,w,h,label\n" + "1,10,20,30,400,car\n" * rows + "2,10,20,30,40,vélo\n"
+    (tmp_path / "d.csv").write_text(text, encoding)
+    assert read_detections(tmp_path / "d.csv").class_names[-1] == "vélo"

@@ -108,7 +108,8 @@ class Rows:
             )
             data.append(t.user_data)
         counts = [len(part["ids"]) for part in parts]
-        return cls(**joined(parts, counts), data=joined(data, counts))
+        columns: dict[str, Any] = joined(parts, counts)
+        return cls(**columns, data=joined(data, counts))
 
     def slices(self, frames: Iterable[int]) -> Iterator[slice]:
         """The rows of each of these frames."""

@@ -75,7 +75,7 @@ def is_whole(values: Floats) -> Any:
     return np.isfinite(values) & (values == np.floor(values))
 
 
-def repeats(frames: Ints, ids: Ints) -> Any:
+def repeats(frames: Ints | Floats, ids: Ints | Floats) -> Any:
     """A mask of the rows whose ID an earlier row has in the same frame."""
     order, repeated = np.lexsort((ids, frames)), np.zeros(len(ids), bool)
     repeated[order[1:]] = (np.diff(frames[order]) == 0) & (np.diff(ids[order]) == 0)

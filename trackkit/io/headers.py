@@ -42,8 +42,8 @@ SKIPPED = ("", "-", "_")  # in a list of columns
 
 
 def _bare(name: str) -> str:
-    name = _UNIT.sub("", re.sub(r"[(\[].*?[)\]]", "", name.lower()))
-    name = re.sub(r"[\W_]", "", name)
+    name = re.sub(r"[(\[].*?[)\]]", "", name.lower())
+    name = re.sub(r"[\W_]", "", _UNIT.sub("", name)) or name.strip()
     return name if name in _RANKED else _PREFIX.sub("", name)
 
 

@@ -65,7 +65,7 @@ def save_rows(
 ) -> None:
     on_ground, size = (
         camera is not None or rows.xy is not None,
-        image_size or (camera and camera.image_size),
+        image_size or (camera.image_size if camera else None),
     )
     writer = open_writer(
         path,
@@ -148,7 +148,7 @@ class CollectingWriter:
 
     def _columns(self, rows: Rows) -> dict[str, Any]:
         """Those of our CSV."""
-        columns = {"frame": rows.frames, "id": rows.ids}
+        columns: dict[str, Any] = {"frame": rows.frames, "id": rows.ids}
         if rows.xyxy is not None:
             sides = *rows.xyxy[:, :2].T, *(rows.xyxy[:, 2:] - rows.xyxy[:, :2]).T
             columns |= dict(zip(("left", "top", "width", "height"), sides, strict=True))

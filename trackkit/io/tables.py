@@ -137,7 +137,7 @@ def _of_named(path: PathLike, columns: dict[str, Any]) -> Cells:
 
 
 def _read_json_lines(path: PathLike, text: str) -> Cells:
-    numbers, records = [], []
+    numbers, records = list[int](), list[Any]()
     for number, line in enumerate(text.split("\n"), 1):
         try:
             records += [json.loads(line)] if line.strip() else []

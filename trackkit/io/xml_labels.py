@@ -39,7 +39,8 @@ def read_xml(path: PathLike) -> Trajectories:
     class_ids, names = numbered_classes(labels, known)
     is_region = np.array([label == _REGION for label in labels], bool)
     return Trajectories(
-        *(np.array(column, np.int64) for column in (frames, ids)),
+        frames=np.array(frames, np.int64),
+        ids=np.array(ids, np.int64),
         xyxy=np.reshape(boxes, (-1, 4)),
         scores=np.array(scores, np.float64),
         class_ids=class_ids,
@@ -64,7 +65,7 @@ def _cvat_rows(path: PathLike, root: Element) -> list[Row]:
             rows += [before] if before else []
     for image in root.findall("image"):
         for box in image.findall("box"):
-            number = int(box.findtext("attribute[@name='track_id']") or box.get("track_id", -1))
+            number = int(box.findtext("attribute[@name='track_id']") or box.get("track_id", "-1"))
             rows.append(_cvat_row(box, int(image.attrib["id"]) + 1, number, box.attrib["label"]))
     shapes = {shape.tag for parent in root for shape in parent if parent.tag in ("track", "image")}
     if others := shapes - {"box", "attribute"}:

@@ -83,12 +83,9 @@ class Feed:
 
     @cached_property
     def image_size(self) -> tuple[int, int] | None:
-        """Of the first frame, or else as it was given."""
-        return (
-            self.source.image_size()
-            or self._given_size
-            or (self.view.camera and self.view.camera.image_size)
-        )
+        """Of the first frame, or else as it was given or calibrated."""
+        calibrated = self.view.camera.image_size if self.view.camera else None
+        return self.source.image_size() or self._given_size or calibrated
 
     def shots(self, with_images: bool = True, done: int = 0) -> Iterator[Shot]:
         """Its frames, up to one of another aspect. A live source's count on from `done`."""
