@@ -212,3 +212,10 @@ def test_encodings(tmp_path, encoding, rows):
     text = "frame,x,y,w,h,label\n" + "1,10,20,30,400,car\n" * rows + "2,10,20,30,40,vélo\n"
     (tmp_path / "d.csv").write_text(text, encoding)
     assert read_detections(tmp_path / "d.csv").class_names[-1] == "vélo"
+
+
+@pytest.mark.parametrize("number", ["1,606.5", "1.606,5", "1 606,5", "1'606.5", "\uff11606.5"])
+def test_thousands_where_there_is_no_doubt(file, number):
+    assert read_detections(file(f"```\n1;-1;{number};2;30;40\n```\n")).xyxy[0, 0] == 1606.5
+    with pytest.raises(InputError, match=r"line 2: .* may mark thousands"):
+        read_detections(file("1;-1;606,5;2;30;40\n2;-1;1.606;2;30;40\n"))

@@ -45,7 +45,9 @@ def _unit_rows(values: Any, count: int) -> Floats:
         raise InputError(f"embeddings must have the shape ({count}, D), not {rows.shape}.")
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
     usable = (lengths > 0) & (lengths < np.inf)
-    return np.asarray(np.divide(rows, lengths, out=np.zeros_like(rows), where=usable))
+    rows /= np.where(usable, lengths, 1.0)
+    rows[~usable[:, 0]] = 0.0
+    return rows
 
 
 class Table:

@@ -60,7 +60,10 @@ class Intake:
             self._complain(invalid)
         table = Table(data, self._layout)
         if found is not None:
-            table.embeddings, table.user_data = found.embeddings, self._usable(found.data) or None
+            table.embeddings, table.user_data = (
+                found.embeddings,
+                self._usable(found.data) if found.data else None,
+            )
             if self._checks_left and table.embeddings is not None:
                 self._check_embeddings(table.embeddings)
         return table

@@ -35,9 +35,9 @@ def read_coco(path: PathLike, stored: Any) -> Trajectories:
             raise ValueError(f"it holds {len(videos)} videos; give a file for each")
         frame_of = _frames(images)
         xywh = np.array([box["bbox"] for box in boxes], np.float64).reshape(len(boxes), 4)
-        categories = {each["id"]: str(each["name"]) for each in stored.get("categories", ())}
+        categories = {int(each["id"]): str(each["name"]) for each in stored.get("categories", ())}
         _, names = numbered_classes(list(categories.values()), (), np.array(list(categories), int))
-        is_region = np.array([bool(box.get("iscrowd")) for box in boxes], bool)
+        is_region = np.array([bool(int(box.get("iscrowd") or 0)) for box in boxes], bool)
         return Trajectories(
             frames=np.array([frame_of[box["image_id"]] for box in boxes], np.int64),
             ids=np.array(list(map(_track_id, boxes)), np.int64),
@@ -67,7 +67,7 @@ def _frames(images: list[dict[str, Any]]) -> dict[Any, int]:
         numbers = [found[0] for found in in_names]
     for key, first in (("frame_id", 0), ("frame", 0), ("frame_index", 1)):  # TAO's counts from 0
         if all(key in image for image in images):
-            numbers = [image[key] + first for image in images]
+            numbers = [int(image[key]) + first for image in images]
     frames = list(map(int, numbers))
     shift = 0 in frames
     if not all(0 < frame + shift <= MAX_FRAME for frame in frames):

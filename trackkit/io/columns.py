@@ -52,8 +52,6 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
     cells.refuse(common["frames"] < 0, "frames count from 0 or from 1.")
     if "frame_from_0" in meanings or not common["frames"].all():
         common["frames"] += 1
-    if with_ids:
-        cells.refuse(~np.isfinite(values).all(axis=1), "the box is not finite.")
     if form[0] != "x" and meanings.keys() >= {"x", "y", "speed"}:  # as we write them
         common["xy"] = np.column_stack([cells.numbers(meanings[k], True) for k in "xy"])
     return Trajectories(xyxy=values, **common)

@@ -84,6 +84,8 @@ def _load(path: PathLike, columns: Columns) -> Cells | Trajectories:
     loaded: Cells | Trajectories
     if Path(path).is_dir():
         loaded = read_labels(Path(path))
+    elif suffix == ".jsonl" and read_text(path).lstrip().startswith("["):
+        loaded = _read_json(path)
     elif suffix in (".xml", ".npz", ".json"):
         loaded = {".xml": read_xml, ".npz": read_npz, ".json": _read_json}[suffix](path)
     else:
@@ -133,7 +135,7 @@ def _boxes(
             raise InputError(f"{path} has boxes in fractions of the image; give its size (--size).")
         rows = rows.replace(xyxy=rows.xyxy * np.tile(size, 2))
     if with_ids:
-        rows = _checked_ids(path, loaded, rows, needs_ids)
+        rows = _checked_tracks(path, loaded, rows, needs_ids)
     return _by_frame(rows)
 
 
@@ -184,16 +186,19 @@ def _positions(cells: Cells) -> Paths:
     if width >= 10 and np.all(paths.xy == -1):
         raise InputError(f"{cells.path} has no ground positions: expected columns of {_GROUND}.")
     paths = paths.replace(class_ids=paths.class_ids.clip(0))
-    return _by_frame(_checked_ids(cells.path, cells, paths, needs_ids=True))
+    return _by_frame(_checked_tracks(cells.path, cells, paths, needs_ids=True))
 
 
-def _checked_ids(path: PathLike, loaded: Cells | Rows, rows: AnyRows, needs_ids: bool) -> AnyRows:
+def _checked_tracks(
+    path: PathLike, loaded: Cells | Rows, rows: AnyRows, needs_ids: bool
+) -> AnyRows:
     """Among tracks, a box with no ID is one that its tracker did not report."""
     cells = (
         loaded
         if isinstance(loaded, Cells)
         else Cells(path, [], place_of=lambda k: f"frame {rows.frames[k]}")
     )
+    cells.refuse(~np.isfinite(rows.places).all(axis=1), "the box is not finite.")
     is_region = rows.data.get(IS_IGNORE_REGION, np.zeros(len(rows), bool))
     has_id = rows.ids >= 0
     if not has_id.any():

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -23,8 +24,10 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 SEPARATORS = [";", "|", "\t", ","]  # the first that fits is taken; without one, spaces
 MAX_HEADING_LINES = 50
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.ASCII)
+# Thousands, where a decimal mark of another kind leaves no doubt: 1,606.88 or 1 606,88.
+_GROUPED = re.compile(r"-?\d{1,3}([,.' ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _WORD = re.compile(r'[^\s,;|"]+')
-_COMMENT = re.compile(r'[\s"]*#(?!N/A|[\w/]+[!?])')  # but not a spreadsheet's #N/A or #REF!
+_COMMENT = re.compile(r'[\s"]*(```|#(?!N/A|[\w/]+[!?]))')  # but not #N/A or #REF!
 
 
 @dataclass
@@ -52,6 +55,12 @@ class Cells:
             return np.asarray(column, np.float64)
         cells = column.tolist()
         values = {cell: self._number(cell, may_be_empty) for cell in set(cells)}
+        if any("," in cell and "." not in cell for cell in values):
+            is_unclear = {
+                cell for cell in values if re.fullmatch(r"-?\d{1,3}\.\d{3}", cell.strip())
+            }
+            cause = f"column {index + 1} has decimal commas, so a point in it may mark thousands."
+            self.refuse([cell in is_unclear for cell in cells], cause)
         if None in values.values():
             is_bad = [values[cell] is None for cell in cells]
             cell = cells[is_bad.index(True)][:30]
@@ -72,7 +81,9 @@ class Cells:
         return np.reshape(np.transpose(columns), (-1, width))
 
     def _number(self, cell: str, may_be_empty: bool) -> float | None:
-        cell = cell.strip().replace("\N{MINUS SIGN}", "-")
+        cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+        if grouped := _GROUPED.fullmatch(cell):
+            return float(cell.replace(grouped[1], "").replace(",", "."))
         if _NUMBER.fullmatch(cell) and not (self.separator == "," and "," in cell):
             return float(cell.replace(",", "."))
         return nan if may_be_empty and not cell else None
@@ -138,7 +149,7 @@ def _of_named(path: PathLike, columns: dict[str, Any]) -> Cells:
 
 def _read_json_lines(path: PathLike, text: str) -> Cells:
     numbers, records = list[int](), list[Any]()
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         try:
             records += [json.loads(line)] if line.strip() else []
         except (ValueError, RecursionError):

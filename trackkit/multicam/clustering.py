@@ -14,7 +14,7 @@ from trackkit.core import columns as c
 from trackkit.core.arrays import Floats, Ints, Record, Records
 from trackkit.core.component import Frame
 from trackkit.core.jit import Direct, allocating_helper, allocating_kernel, helper, inline
-from trackkit.core.table import Table, TrackTable
+from trackkit.core.table import Table, TrackTable, width_of
 from trackkit.core.user_data import rows_of
 from trackkit.geometry.boxes import Box, hull, put_box
 from trackkit.geometry.gaussian import (
@@ -33,6 +33,7 @@ from trackkit.multicam.projection import VIEW_ERRORS, box_cost, position_cost
 from trackkit.multicam.rig import SiteComponent, site
 
 PRUNING_MARGIN = 4.0  # log odds; a pair this far over its limit by position is not looked at again
+FUSED_WIDTH = width_of(m.FUSED_COLUMNS)
 
 
 class Clustering(SiteComponent):
@@ -56,7 +57,7 @@ class Clustering(SiteComponent):
         boxes, embeddings, settings = views.boxes.data, views.embeddings, self._settings
         lines, errors = tracks.memory.get(g.ODDS_LINES, g.NO_LINES), tracks.memory[VIEW_ERRORS]
         gallery = g.gallery_of(tracks, embeddings)
-        clusters = np.zeros((len(tracks) + len(boxes), frame.detections.data.shape[1]))
+        clusters = np.zeros((len(tracks) + len(boxes), FUSED_WIDTH))
         _gather.call(
             boxes, views.bounds, embeddings, tracks.data, gallery, clusters, lines, errors, settings
         )
@@ -67,7 +68,8 @@ class Clustering(SiteComponent):
         surest = _merge_all.call(
             pairs, boxes, embeddings, clusters[:count], lines, errors, settings
         )
-        frame.detections = Table(clusters[: len(surest)], layout)
+        frame.detections = Table(np.zeros((len(surest), frame.detections.data.shape[1])), layout)
+        frame.detections.data[:, :FUSED_WIDTH] = clusters[: len(surest)]
         if views.boxes.user_data:
             frame.detections.user_data = rows_of(views.boxes.user_data, surest)
 
