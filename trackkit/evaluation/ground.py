@@ -21,7 +21,7 @@ from trackkit.evaluation.shift import check_shift, shifted
 from trackkit.evaluation.tally import Layout, Tally, tally, total
 from trackkit.io import read_paths
 from trackkit.io.layouts import layout_of, read_dataset
-from trackkit.io.paths import has_ground_header
+from trackkit.io.reading import has_ground_header
 
 Positions = PathLike | Paths
 UNPAIRED = 1e3  # gates: what a position without a partner costs, so that the most are paired
