@@ -288,7 +288,7 @@ def test_the_first_released_layout_of_weights_still_fits(mvtrack):
 def test_a_stopped_run_carries_on_exactly(mvtrack, site, trained, tmp_path, monkeypatch, stride):
     def track(name, **options):
         files = {"out": tmp_path / name, "frames": range(1, 21)}
-        return mvtrack.track(site / "rig.toml", trained, stride=stride, **files, **options)
+        return mvtrack.track(site / "rig.toml", site / "model", stride=stride, **files, **options)
 
     def interrupting(job, moment, found):
         if moment.number == 10:

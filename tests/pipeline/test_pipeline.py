@@ -142,7 +142,7 @@ def test_a_bad_source_gives_one_line_and_spares_earlier_output(cli, tmp_path, ca
         (["--detector", "motion", "--fps", "-1"], "fps must be"),
         (["--detector", "motion", "--tracker", "none.toml"], "none.toml: No such file"),
         (["--detector", "motion", "--render", "a.gif"], ".mp4"),
-        (["--detector", "motion", "--out", "a.mp4"], "Rows are text"),
+        (["--detector", "motion", "--out", "a.mp4"], "Cannot write a.mp4"),
         (["--detector", "motion", "--set", "optical_flow=maybe"], "valid boolean"),
         (["--detections", "none.txt"], "none.txt: No such file"),
     ],

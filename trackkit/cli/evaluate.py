@@ -60,6 +60,8 @@ def command(
             metavar="METRES", help="Score ground positions, which match within this; 1 by default."
         ),
     ] = None,
+    columns: options.Columns = None,
+    size: options.Size = None,
     as_json: Annotated[bool, Option("--json", help="Print every metric as JSON.")] = False,
 ) -> None:
     """Score results with HOTA, CLEAR and identity metrics."""
@@ -70,9 +72,10 @@ def command(
         "frames": options.frame_range(frames),
         "shift": shift,
         "errors": errors,
+        "columns": columns,
     }
     steps: Sequence[Any]
-    if gate is not None or is_on_ground(ground_truth, results[0]):
+    if gate is not None or is_on_ground(ground_truth, results[0], columns):
         for name, value in {"benchmark": benchmark, "by-class": by_class, "video": video}.items():
             if value:
                 raise InputError(f"--{name} is for boxes, and these are ground positions.")
@@ -80,6 +83,7 @@ def command(
         steps = [evaluate_ground, compare_ground, print_ground_scores]
     else:
         given |= {"benchmark": benchmark, "by_class": by_class, "video": video, "progress": True}
+        given |= {"image_size": options.image_size(size)}
         steps = [evaluate, compare, print_scores]
     score_one, score_several, show = steps
     with announcing_compilation():

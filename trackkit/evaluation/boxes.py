@@ -9,11 +9,11 @@ from trackkit.association.solver import NOBODY
 from trackkit.data.trajectories import Rows, Trajectories
 from trackkit.evaluation.assignment import assign, close_enough
 from trackkit.evaluation.classes import ClassUse, class_use, split
+from trackkit.evaluation.counts import Layout, added, count_matches, total
 from trackkit.evaluation.matching import Matching, Side
 from trackkit.evaluation.metrics import Scores
 from trackkit.evaluation.pairs import EPS, Pairs, covering, shared_frames, similar
 from trackkit.evaluation.rules import KittiRules, Rules, ignore_regions
-from trackkit.evaluation.tally import Layout, added, tally, total
 
 MAX_IGNORED_SHARE = 0.5  # an unmatched result with more of its area in an ignore region is excused
 
@@ -32,7 +32,9 @@ def score_sequence(
     results = objects(results)
     by_class = by_class or None if isinstance(rules, KittiRules) else by_class
     use, layout = class_use(truth, [results], rules, by_class), box_layout(truth, rules)
-    return total(added(tally(each, layout) for _, each in matchings(truth, results, rules, use)))
+    return total(
+        added(count_matches(each, layout) for _, each in matchings(truth, results, rules, use))
+    )
 
 
 def box_layout(truth: Trajectories, rules: Rules) -> Layout:

@@ -11,10 +11,10 @@ import numpy as np
 
 from trackkit.core.errors import InputError
 from trackkit.data.trajectories import Rows
+from trackkit.evaluation.counts import Counts
 from trackkit.evaluation.ground import GroundScores, Positions, evaluate_each_on_ground
 from trackkit.evaluation.metrics import percentages
 from trackkit.evaluation.sequences import Boxes, Evaluation, evaluate_each
-from trackkit.evaluation.tally import Tally
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
@@ -105,8 +105,8 @@ def _labelled(results: Any) -> dict[str, Any]:
 
 def _compared(scores: Mapping[str, Evaluation | GroundScores]) -> Comparison:
     baseline, *others = scores
-    by_sequence = len(scores[baseline].tallies) >= MIN_UNITS
-    units = {label: _units(each.tallies, by_sequence) for label, each in scores.items()}
+    by_sequence = len(scores[baseline].unit_counts) >= MIN_UNITS
+    units = {label: _units(each.unit_counts, by_sequence) for label, each in scores.items()}
     count = len(units[baseline]["matches"])
     # Every result gets the same draws, which is what pairs them. The seed keeps a table repeatable.
     draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
@@ -120,13 +120,16 @@ def _compared(scores: Mapping[str, Evaluation | GroundScores]) -> Comparison:
     return Comparison(scores, differences, "sequences" if by_sequence else "true tracks", count)
 
 
-def _units(tallies: list[Tally], by_sequence: bool) -> Tally:
+def _units(unit_counts: list[Counts], by_sequence: bool) -> Counts:
     if by_sequence:
-        return {name: np.array([each[name].sum(axis=0) for each in tallies]) for name in tallies[0]}
-    return {name: np.concatenate([each[name] for each in tallies]) for name in tallies[0]}
+        return {
+            name: np.array([each[name].sum(axis=0) for each in unit_counts])
+            for name in unit_counts[0]
+        }
+    return {name: np.concatenate([each[name] for each in unit_counts]) for name in unit_counts[0]}
 
 
-def _metrics(units: Tally, weights: Any) -> dict[str, Any]:
+def _metrics(units: Counts, weights: Any) -> dict[str, Any]:
     counts = {name: weights @ values for name, values in units.items()}
     ids = {"IDs/GT": counts["found_ids"] / np.maximum(counts["true_ids"], 1)}
     return percentages(counts) | {metric: counts[name] for metric, name in COUNTS.items()} | ids

@@ -12,16 +12,15 @@ from trackkit.core.arrays import Floats
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.data.trajectories import Paths
+from trackkit.evaluation.counts import Counts, Layout, count_matches, total
 from trackkit.evaluation.matching import Matching, Side
 from trackkit.evaluation.metrics import Scores
 from trackkit.evaluation.pairs import MIN_IOU, similar
 from trackkit.evaluation.report import reports_in
 from trackkit.evaluation.sequences import IN_MEMORY, within
 from trackkit.evaluation.shift import check_shift, shifted
-from trackkit.evaluation.tally import Layout, Tally, tally, total
-from trackkit.io import read_paths
 from trackkit.io.layouts import layout_of, read_dataset
-from trackkit.io.reading import has_ground_header
+from trackkit.io.reading import Columns, has_ground_header, read_paths
 
 Positions = PathLike | Paths
 UNPAIRED = 1e3  # gates: what a position without a partner costs, so that the most are paired
@@ -60,7 +59,7 @@ class GroundScores:
     gate: float
     frames: int  # that were scored
     notes: list[str] = field(default_factory=list)
-    tallies: list[Tally] = field(default_factory=list, repr=False)  # to resample
+    unit_counts: list[Counts] = field(default_factory=list, repr=False)  # to resample
 
     def __getitem__(self, metric: str) -> Any:
         return self.to_dict()[metric]
@@ -98,15 +97,15 @@ def _scores(matching: Matching, gate: float) -> GroundScores:
     rows, columns = (ends[gaps <= gate].astype(np.int64) for ends in (pairs.rows, pairs.columns))
     gaps = gaps[gaps <= gate]
     partner = optimal_sparse(rows, columns, gaps - UNPAIRED * gate, (len(truth), len(results)))
-    counts, frames = tally(matching, Layout.of(matching.real)), len(np.unique(truth.frames))
+    counts, frames = count_matches(matching, Layout.of(matching.real)), len(np.unique(truth.frames))
     return GroundScores(total(counts), gaps[partner[rows] == columns], gate, frames, [], [counts])
 
 
-def is_on_ground(ground_truth: Path, results: Path) -> bool:
+def is_on_ground(ground_truth: Path, results: Path, columns: Columns = None) -> bool:
     """Whether these are positions, not boxes: by the truth's layout or the results' header."""
     if ground_truth.is_dir() and layout_of(ground_truth):
         return True
-    return results.is_file() and has_ground_header(results)
+    return results.is_file() and has_ground_header(results, columns)
 
 
 def evaluate_ground(
@@ -117,6 +116,7 @@ def evaluate_ground(
     frames: range | None = None,
     shift: int | None = None,
     errors: PathLike | None = None,
+    columns: Columns = None,
 ) -> GroundScores:
     """Score a CSV of ground positions.
 
@@ -126,8 +126,10 @@ def evaluate_ground(
         frames: score only these.
         shift: added to the results' frame numbers, as in `evaluate`.
         errors: a folder to write a list and a timeline of the errors into.
+        columns: those of the results' table, in place of a header.
     """
-    return evaluate_each_on_ground(ground_truth, {"": results}, gate, frames, shift, errors)[""]
+    options = gate, frames, shift, errors, columns
+    return evaluate_each_on_ground(ground_truth, {"": results}, *options)[""]
 
 
 def evaluate_each_on_ground(
@@ -137,6 +139,7 @@ def evaluate_each_on_ground(
     frames: range | None = None,
     shift: int | None = None,
     errors: PathLike | None = None,
+    columns: Columns = None,
 ) -> dict[str, GroundScores]:
     """`evaluate_ground` for several results, by label."""
     area, usual_gate = None, 1.0
@@ -154,7 +157,7 @@ def evaluate_each_on_ground(
         raise InputError(f"{called} has no positions to score.")
     reports, scores = reports_in(errors, list(results), None, [ground_truth, *results.values()]), {}
     for (label, source), report in zip(results.items(), reports, strict=True):
-        found = shifted(_read(source), shift)
+        found = shifted(_read(source, columns), shift)
         found = found.within(area) if area else found
         called = "The result" if isinstance(source, Paths) else source
         note = check_shift(truth, found, called, gate) if shift is None else None
@@ -166,5 +169,5 @@ def evaluate_each_on_ground(
     return scores
 
 
-def _read(source: Positions) -> Paths:
-    return source if isinstance(source, Paths) else read_paths(source)
+def _read(source: Positions, columns: Columns = None) -> Paths:
+    return source if isinstance(source, Paths) else read_paths(source, columns)

@@ -15,14 +15,14 @@ from trackkit.core.progress import with_progress
 from trackkit.data.trajectories import Trajectories
 from trackkit.evaluation.boxes import box_layout, kept, matchings, objects
 from trackkit.evaluation.classes import ClassUse, class_use
+from trackkit.evaluation.counts import Counts, added, count_matches, total
 from trackkit.evaluation.files import pair_files
 from trackkit.evaluation.metrics import Scores
 from trackkit.evaluation.pairs import distinct
 from trackkit.evaluation.report import ErrorReport, reports_in
 from trackkit.evaluation.rules import Rules, ignore_regions, rules_for
 from trackkit.evaluation.shift import check_shift, shifted
-from trackkit.evaluation.tally import Tally, added, tally, total
-from trackkit.io import read_tracks
+from trackkit.io.reading import Columns, Size, read_tracks
 from trackkit.io.sequence import SequenceFolder
 
 Boxes = PathLike | Trajectories
@@ -41,7 +41,9 @@ class Evaluation:
     classes: dict[str, Scores] = field(default_factory=dict)
     class_use: dict[str, ClassUse] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    tallies: list[Tally] = field(default_factory=list, repr=False, compare=False)  # to resample
+    unit_counts: list[Counts] = field(
+        default_factory=list, repr=False, compare=False
+    )  # to resample
 
     @property
     def combined(self) -> Scores:
@@ -94,6 +96,8 @@ def evaluate(
     shift: int | None = None,
     errors: PathLike | None = None,
     video: PathLike | None = None,
+    columns: Columns = None,
+    image_size: Size = None,
     progress: bool = False,
 ) -> Evaluation:
     """Score results with HOTA, CLEAR and identity metrics.
@@ -110,12 +114,14 @@ def evaluate(
             frame over are refused.
         errors: a folder to write a list and pictures of the errors into.
         video: the frames for those pictures; by default a sequence folder's own.
+        columns: those of the results' tables, in place of a header.
+        image_size: for boxes in fractions of the image; by default a sequence folder's own.
         progress: show a progress bar on a terminal.
 
     Example:
         `evaluate("MOT17/train", "results")["HOTA"]` pools the sequences.
     """
-    options = benchmark, frames, by_class, shift, errors, video, progress
+    options = benchmark, frames, by_class, shift, errors, video, columns, image_size, progress
     return evaluate_each(ground_truth, {"": results}, *options)[""]
 
 
@@ -128,6 +134,8 @@ def evaluate_each(
     shift: int | None = None,
     errors: PathLike | None = None,
     video: PathLike | None = None,
+    columns: Columns = None,
+    image_size: Size = None,
     progress: bool = False,
 ) -> dict[str, Evaluation]:
     """`evaluate` for several results, by label. The truth is read once."""
@@ -138,7 +146,8 @@ def evaluate_each(
     reports = reports_in(errors, list(results), video, sources)
     evaluations = [Evaluation({}, {}) for _ in results]
     for each in with_progress(inputs, "Scoring", len(inputs), progress):
-        truth = _read(each.truth)
+        size = image_size or (each.sequence.image_size if each.sequence else None)
+        truth = _read(each.truth, None, size)
         rules = rules_for(benchmark, each.sequence.name if each.sequence else "", truth)
         truth = truth if frames is None else truth[within(truth.frames, frames)]
         if not rules.scored(truth).any():
@@ -146,7 +155,9 @@ def evaluate_each(
                 f"{_called(each.truth, 'The truth')} has no boxes to score under {rules}."
             )
         found = [
-            _aligned(each, truth, source, shift, frames, evaluation.notes)
+            _aligned(
+                each, truth, source, _read(source, columns, size), shift, frames, evaluation.notes
+            )
             for source, evaluation in zip(each.results, evaluations, strict=True)
         ]
         use = class_use(truth, found, rules, by_class)
@@ -171,16 +182,16 @@ def _score(
     report: ErrorReport | None,
 ) -> None:
     rules, classes = evaluation.rules[each.name], evaluation.classes
-    layout, tallies, matched = box_layout(truth, rules), [], {}
+    layout, unit_counts, matched = box_layout(truth, rules), [], {}
     for name, matching in matchings(truth, found, rules, evaluation.class_use[each.name]):
-        tallies.append(tally(matching, layout))
+        unit_counts.append(count_matches(matching, layout))
         if name is not None and len(matching.real) + len(matching.found):
-            scores = total(tallies[-1])
+            scores = total(unit_counts[-1])
             classes[name] = classes[name] + scores if name in classes else scores
         if report:
             matched[name or ""] = matching
-    evaluation.tallies.append(added(tallies))
-    evaluation.sequences[each.name] = total(evaluation.tallies[-1])
+    evaluation.unit_counts.append(added(unit_counts))
+    evaluation.sequences[each.name] = total(evaluation.unit_counts[-1])
     if ignore_regions(truth).any():
         note = "Unmatched results that lie mostly in an ignore region were not counted."
         evaluation.notes.extend({note} - set(evaluation.notes))
@@ -192,11 +203,12 @@ def _aligned(
     each: _Input,
     truth: Trajectories,
     source: Boxes,
+    rows: Trajectories,
     shift: int | None,
     frames: range | None,
     notes: list[str],
 ) -> Trajectories:
-    found: Trajectories = shifted(objects(_read(source)), shift)
+    found: Trajectories = shifted(objects(rows), shift)
     called, sequence = _called(source, "The result"), each.sequence
     if shift is None and (note := check_shift(objects(truth), found, called)):
         notes.append(note)
@@ -226,8 +238,8 @@ def _inputs(truth: Boxes, results: list[Boxes]) -> Iterator[_Input]:
         yield _Input(name, sequence, labelled.file, given)
 
 
-def _read(source: Boxes) -> Trajectories:
-    return source if isinstance(source, Trajectories) else read_tracks(source)
+def _read(source: Boxes, columns: Columns, size: Size) -> Trajectories:
+    return source if isinstance(source, Trajectories) else read_tracks(source, columns, size)
 
 
 def _called(source: Boxes, otherwise: str) -> str:

@@ -55,7 +55,8 @@ def read_camera(
     if Path(path).suffix.lower() == ".toml":
         return Camera.load(path)
     if not (is_opencv or re.search(r"<Camera\b|(?i:RotationMatrices)", text)):
-        projection = read_cells(path).matrix(4, "a 3 x 4 projection matrix")
+        expected = "a 3 x 4 projection matrix"
+        projection = read_cells(path, expected).matrix(4, expected)
     try:
         if re.search(r"<Camera\b", text):
             return _tsai(text, units or "mm")

@@ -59,7 +59,9 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
 
 def positions_of(cells: Cells, meanings: Meanings) -> Paths:
     """Frames stay as they are numbered, since a site's count from its time zero."""
-    for name in (cells.header[meanings[axis]] for axis in "xy" if cells.header):
+    for name in (
+        name for k, name in enumerate(cells.header) if k in (meanings["x"], meanings["y"])
+    ):
         if unit := unit_of(name):
             raise InputError(f"{cells.path}: the header says {unit}; expected x and y in metres.")
     xy = np.column_stack([cells.numbers(meanings[axis]) for axis in "xy"])

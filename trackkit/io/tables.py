@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from math import nan
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import charset_normalizer
 import numpy as np
@@ -98,13 +98,13 @@ def read_text(path: PathLike) -> str:
     return text
 
 
-def read_cells(path: PathLike) -> Cells:
+def read_cells(path: PathLike, expected: str = "rows of numbers") -> Cells:
     """Read rows under an optional title, header and units."""
     if Path(path).suffix.lower() == ".parquet":
         from trackkit.io.parquet import read_columns  # slow to import
 
         return _of_named(path, read_columns(path))
-    return _parse(path, read_text(path))
+    return _parse(path, read_text(path), expected)
 
 
 def read_header(path: PathLike) -> list[str]:
@@ -116,10 +116,10 @@ def read_header(path: PathLike) -> list[str]:
     ).header
 
 
-def _parse(path: PathLike, text: str) -> Cells:
+def _parse(path: PathLike, text: str, expected: str = "rows of numbers") -> Cells:
     if text.lstrip().startswith("{"):
         return _read_json_lines(path, text)
-    return _read_delimited(path, text.replace("\xa0", " "))
+    return _read_delimited(path, text.replace("\xa0", " "), expected)
 
 
 def of_records(path: PathLike, records: Sequence[dict[str, Any]]) -> Cells:
@@ -163,8 +163,8 @@ def _read_json_lines(path: PathLike, text: str) -> Cells:
     return cells
 
 
-def _read_delimited(path: PathLike, text: str) -> Cells:
-    file = io.StringIO(text, newline=None)
+def _read_delimited(path: PathLike, text: str, expected: str) -> Cells:
+    file = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # a quarter of StringIO's memory
     heading, starts = [], [0]
     for line in islice(iter(file.readline, ""), MAX_HEADING_LINES):
         heading.append(line.rstrip("\n"))
@@ -173,7 +173,7 @@ def _read_delimited(path: PathLike, text: str) -> Cells:
     if first is None:
         words = (k for k, line in enumerate(heading) if _WORD.search(line) and line[0] != "#")
         if at is None and (k := next(words, None)) is not None:
-            raise InputError(f"{path}, line {k + 1}: expected rows of numbers.")
+            raise InputError(f"{path}, line {k + 1}: expected {expected}.")
         return Cells(path, [], title=heading)
     separator = _separator(heading[first if at is None else at].lstrip("# "), heading[first])
     header = [] if at is None else _split(heading[at].lstrip("# "), separator)
@@ -242,7 +242,7 @@ def _trimmed(row: list[str]) -> list[str]:
     return row
 
 
-def _regular_columns(file: io.StringIO, separator: str, sample: list[str], width: int) -> Any:
+def _regular_columns(file: TextIO, separator: str, sample: list[str], width: int) -> Any:
     """NumPy's quick reader, for a file whose rows are all like the first; else None."""
     kinds = [
         "f8" if _NUMBER.fullmatch(cell.strip()) and "," not in cell else "O" for cell in sample

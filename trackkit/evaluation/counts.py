@@ -15,7 +15,7 @@ from trackkit.evaluation.pairs import EPS
 HOTA_THRESHOLDS = 0.05 + 0.05 * np.arange(19)
 MAX_UNITS = 500  # more true tracks than this are grouped, in order of ID
 
-Tally = dict[str, Floats]  # the fields of `Scores`, with a leading axis for the units
+Counts = dict[str, Floats]  # the fields of `Scores`, with a leading axis for the units
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Layout:
         return self.unit_of(self.starters[(self.starts.searchsorted(frames, "right") - 1).clip(0)])
 
 
-def tally(matching: Matching, layout: Layout) -> Tally:
+def count_matches(matching: Matching, layout: Layout) -> Counts:
     real, found, units = matching.real, matching.found, layout.units
     unit, found_unit = layout.unit_of(real.ids), _units_of_found(matching, layout)
     counts = _hota(matching, unit[matching.link_real], units)
@@ -75,13 +75,13 @@ def tally(matching: Matching, layout: Layout) -> Tally:
     }
 
 
-def added(tallies: Iterable[Tally]) -> Tally:
+def added(unit_counts: Iterable[Counts]) -> Counts:
     """Of a sequence's classes."""
-    first, *others = tallies
+    first, *others = unit_counts
     return {name: sum((other[name] for other in others), first[name]) for name in first}
 
 
-def total(counts: Tally) -> Scores:
+def total(counts: Counts) -> Scores:
     totals: dict[str, Any] = {name: values.sum(axis=0) for name, values in counts.items()}
     whole: dict[str, Any] = {
         name: round(value) for name, value in totals.items() if not np.ndim(value)
@@ -99,7 +99,7 @@ def _units_of_found(matching: Matching, layout: Layout) -> Ints:
     return units
 
 
-def _hota(matching: Matching, link_unit: Ints, units: int) -> Tally:
+def _hota(matching: Matching, link_unit: Ints, units: int) -> Counts:
     chosen = matching.hota()
     links, similarity = matching.link_of[chosen], matching.pairs.similarity[chosen]
     levels = ((HOTA_THRESHOLDS - EPS).searchsorted(similarity, "right") - 1).astype(np.int8)
