@@ -52,7 +52,7 @@ class Cells:
     def numbers(self, index: int, may_be_empty: bool = False) -> Floats:
         column = self.columns[index]
         if column.dtype != object:
-            return np.asarray(column, np.float64)
+            return np.array(column, np.float64)  # a view would keep the whole table alive
         cells = column.tolist()
         values = {cell: self._number(cell, may_be_empty) for cell in set(cells)}
         if any("," in cell and "." not in cell for cell in values):
