@@ -214,3 +214,35 @@ def test_a_benchmarks_root_becomes_a_submission(cli, prefix, inside):
     assert cli(*command, "--out", "sub.zip")[0] == 0
     assert ZipFile("sub.zip").namelist() == [f"{inside}{prefix}{k}.txt" for k in (1, 2)]
     assert trackkit.evaluate("root", "sub", benchmark="mot15")["IDF1"] == 100
+
+
+def label_folder(**files):
+    Path("labels").mkdir()
+    for stem, text in files.items():
+        Path(f"labels/{stem}.txt").write_text(text)
+    return "labels"
+
+
+def test_ultralytics_ids_beside_untracked_boxes():
+    folder = label_folder(v_1="0 .5 .5 .1 .1\n", v_2="0 .5 .5 .1 .1 7\n0 .2 .2 .1 .1 8\n")
+    rows = convert(folder, "a.csv", image_size=SIZE)
+    assert (rows.ids.tolist(), rows.scores.tolist()) == ([-1, 7, 8], [1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"v_1": "0 .5 .5 .1 .1 7\n" * 2}, "appears twice"),  # save_txt appends on a second run
+        ({"v_1": "0 50 50 10 10 .9\n"}, "in pixels"),
+        ({"v_1": "0 .5 .5 .1 .1\n", "v_01": "0 .5 .5 .1 .1\n"}, "two files for frame 1"),
+    ],
+)
+def test_doubtful_ultralytics_labels_are_refused(files, cause):
+    with pytest.raises(InputError, match=cause):
+        convert(label_folder(**files), "a.csv", image_size=SIZE)
+
+
+def test_our_scores_of_one_do_not_come_back_as_ids():
+    Path("a.csv").write_text("frame,x1,y1,x2,y2\n1,1,1,9,9\n2,1,1,9,9\n")
+    convert("a.csv", "labels", format="ultralytics", image_size=SIZE)
+    assert convert("labels", "b.csv", image_size=SIZE).ids.tolist() == [-1, -1]

@@ -11,7 +11,14 @@ from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger
 from trackkit.data.trajectories import IS_IGNORE_REGION, Paths, Rows, Trajectories
 from trackkit.io import coco, kitti, motchallenge
-from trackkit.io.columns import Meanings, box_form, boxes_of, positions_of, repeats
+from trackkit.io.columns import (
+    LARGEST_FRACTION,
+    Meanings,
+    box_form,
+    boxes_of,
+    positions_of,
+    repeats,
+)
 from trackkit.io.headers import given_header, meanings_of
 from trackkit.io.npz import read_npz
 from trackkit.io.tables import Cells, of_records, read_cells, read_header, read_text
@@ -21,7 +28,6 @@ from trackkit.io.xml_labels import read_xml
 AnyRows = TypeVar("AnyRows", bound=Rows)
 Columns = str | Sequence[str] | None
 Size = tuple[int, int] | None
-LARGEST_FRACTION = 1.5  # boxes that all end before this are in fractions of the image
 _BOX = "left, top, width, height; or x1, y1, x2, y2; or cx, cy, width, height"
 _GROUND = "frame, id, x and y in metres"
 

@@ -11,10 +11,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from trackkit.core.arrays import Floats
+from trackkit.core.arrays import Floats, Ints
 from trackkit.core.errors import InputError
 from trackkit.data.trajectories import Trajectories
-from trackkit.io.columns import MAX_FRAME, MAX_ID, is_whole, repeats
+from trackkit.io.columns import LARGEST_FRACTION, MAX_FRAME, MAX_ID, is_whole, repeats
 from trackkit.io.tables import read_text
 
 CLASSES_FILE, MARKER = "classes.txt", ".trackkit-labels"
@@ -38,12 +38,14 @@ def read_labels(folder: Path) -> Trajectories:
     numbers = np.array([int(found[2]) for found in named if found], np.int64)
     if numbers.max(initial=0) >= MAX_FRAME:
         raise InputError(f"{folder}: a frame is past the limit of {MAX_FRAME:,}.")
+    if len(set(numbers.tolist())) < len(numbers):
+        raise InputError(f"{folder} has two files for frame {np.bincount(numbers).argmax()}.")
     tables = [_read_file(path) for path in files]
     frames = np.repeat(numbers + (0 in numbers), list(map(len, tables)))
     table = np.concatenate([np.empty((0, 7)), *tables])
-    # A sixth and last column is an ID if it is whole. Scores that are all 1 repeat in a frame.
-    is_id = np.isnan(table[:, 6]).all() and is_whole(table[:, 5]).all()
-    if is_id and not repeats(frames, table[:, 5].astype(np.int64)).any():
+    if len(table) and np.median(table[:, 3:5]) > LARGEST_FRACTION:
+        raise InputError(f"{folder} has boxes in pixels; expected fractions of the image.")
+    if not (folder / MARKER).exists() and _ends_in_ids(frames, table):  # ours always have scores
         table[:, 6], table[:, 5] = table[:, 5], np.nan
     centres, halves = table[:, 1:3], table[:, 3:5] / 2
     names = (files[0].parent if files else folder) / CLASSES_FILE
@@ -55,6 +57,15 @@ def read_labels(folder: Path) -> Trajectories:
         class_ids=table[:, 0].astype(np.int64),
         class_names=read_text(names).strip().splitlines() if names.is_file() else (),
     )
+
+
+def _ends_in_ids(frames: Ints, table: Floats) -> bool:
+    """Whether a sixth and last column holds IDs, not scores. An untracked box has no ID."""
+    is_given = ~np.isnan(table[:, 5])
+    values = table[is_given, 5]
+    if not (np.isnan(table[:, 6]).all() and is_whole(values).all()):
+        return False
+    return bool(values.max(initial=0) > 1 or not repeats(frames[is_given], values).any())
 
 
 def _read_file(path: Path) -> Floats:
