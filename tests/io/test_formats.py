@@ -246,3 +246,37 @@ def test_our_scores_of_one_do_not_come_back_as_ids():
     Path("a.csv").write_text("frame,x1,y1,x2,y2\n1,1,1,9,9\n2,1,1,9,9\n")
     convert("a.csv", "labels", format="ultralytics", image_size=SIZE)
     assert convert("labels", "b.csv", image_size=SIZE).ids.tolist() == [-1, -1]
+
+
+def coco_of(names, **extra):
+    images = [{"id": k, "file_name": name} for k, name in enumerate(names, 1)]
+    boxes = [{"image_id": i["id"], "bbox": [1, 2, 30, 40], "track_id": i["id"]} for i in images]
+    stored = {"images": images, "annotations": [box | extra for box in boxes]}
+    Path("a.json").write_text(json.dumps(stored))
+    return "a.json"
+
+
+def table_of(names):
+    rows = "".join(f"{name},{k},1,2,30,40\n" for k, name in enumerate(names, 1))
+    Path("a.csv").write_text("image,id,x1,y1,x2,y2\n" + rows)
+    return "a.csv"
+
+
+@pytest.mark.parametrize("file_of", [coco_of, table_of])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["v_mp4-10_jpg.rf.a3f9c1.jpg", "v_mp4-2_jpg.rf.77ab42.jpg"],
+        ["0010_cam2.jpg", "0002_cam2.jpg"],
+        ["MOT17-02/img1/000010.jp2", "MOT17-02/img1/000002.jp2"],
+    ],
+)
+def test_the_frame_is_the_number_that_changes_in_the_names(file_of, names):
+    rows = read_tracks(file_of(names))
+    assert (rows.frames.tolist(), rows.ids.tolist()) == ([2, 10], [2, 1])
+
+
+@pytest.mark.parametrize("file_of", [coco_of, table_of])
+def test_images_of_two_videos_are_refused(file_of):
+    with pytest.raises(InputError, match="a file for each video"):
+        read_detections(file_of(["a/1.jpg", "a/2.jpg", "b/1.jpg"]))

@@ -1,7 +1,6 @@
 """COCO JSON of one video, with track IDs as TAO, COCO-VID and CVAT add them."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,10 @@ from trackkit.core.files import PathLike
 from trackkit.data.trajectories import IS_IGNORE_REGION, Trajectories
 from trackkit.io.classes import class_name, numbered_classes
 from trackkit.io.columns import MAX_FRAME
+from trackkit.io.frame_names import frames_in
+
+# What to add to each; TAO's frame_index counts from 0. The first that the images have is taken.
+_FRAME_KEYS = {"frame_index": 1, "frame": 0, "frame_id": 0}
 
 
 def is_coco(stored: Any) -> bool:
@@ -61,13 +64,15 @@ def _track_id(box: dict[str, Any]) -> Any:
 def _frames(images: list[dict[str, Any]]) -> dict[Any, int]:
     """By image ID, from 1: what the images say, else the numbers in their names, else their IDs."""
     ids = [image["id"] for image in images]
-    numbers = ids
-    in_names = [re.findall(r"\d+", Path(image.get("file_name", "")).stem)[-1:] for image in images]
-    if all(in_names) and len({found[0] for found in in_names}) == len(images):
-        numbers = [found[0] for found in in_names]
-    for key, first in (("frame_id", 0), ("frame", 0), ("frame_index", 1)):  # TAO's counts from 0
-        if all(key in image for image in images):
-            numbers = [int(image[key]) + first for image in images]
+    names = [image.get("file_name", "") for image in images]
+    if key := next((key for key in _FRAME_KEYS if all(key in image for image in images)), None):
+        numbers = [int(image[key]) + _FRAME_KEYS[key] for image in images]
+    elif len(set(names)) == len(names) and (frame_of := frames_in(names)):
+        numbers = [frame_of[name] for name in names]
+    elif len(folders := {Path(name).parent for name in names}) > 1:
+        raise ValueError(f"its images are in {len(folders)} folders; give a file for each video")
+    else:
+        numbers = ids
     frames = list(map(int, numbers))
     shift = 0 in frames
     if not all(0 < frame + shift <= MAX_FRAME for frame in frames):

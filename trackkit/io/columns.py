@@ -13,6 +13,7 @@ from trackkit.core.files import logger
 from trackkit.data.trajectories import Paths, Trajectories
 from trackkit.detectors.coco import COCO_CLASSES
 from trackkit.io.classes import numbered_classes
+from trackkit.io.frame_names import frames_in
 from trackkit.io.headers import unit_of
 from trackkit.io.tables import Cells
 
@@ -24,6 +25,7 @@ CLASS_LINE = "# classes: "  # above the header; then their names, between bars
 _EPOCH_UNITS = ((1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3))
 LONGEST_WHOLE_STEP = 10  # whole-numbered times that step by more are probably not seconds
 LATEST_START = 1e6  # seconds; later times count from an epoch, not from the video's start
+_NUMBERED_NAME = re.compile(r"[a-z][_/\\ -]*\d|\d[_.-][a-z]", re.I)
 
 Meanings = dict[str, int]
 _BOX_FORMS = (
@@ -87,7 +89,7 @@ def _common_columns(cells: Cells, meanings: Meanings, with_ids: bool) -> dict[st
     column = meanings.get("frame_from_0", meanings.get("frame"))
     times = _times(cells, meanings, is_needed=column is None)
     if column is not None:
-        frames = _whole_numbers(cells, column, "frame", MAX_FRAME)
+        frames = _frames(cells, column)
     elif times is not None:
         frames = _frames_at(times)
         cells.refuse(frames > MAX_FRAME, f"the frame is past the limit of {MAX_FRAME:,}.")
@@ -106,19 +108,21 @@ def _common_columns(cells: Cells, meanings: Meanings, with_ids: bool) -> dict[st
     return columns | {"class_ids": class_ids, "class_names": names}
 
 
-def _whole_numbers(cells: Cells, column: int, what: str, limit: int) -> Ints:
-    """Text such as frame_0012.jpg stands for its last number."""
+def _frames(cells: Cells, column: int) -> Ints:
+    """Text such as frame_0012.jpg stands for its number."""
     texts = cells.texts(column)
-    found = [
-        re.fullmatch(r".*?[a-z_/-](\d{1,15})(\.\w+)?|(\d{1,15})\.[a-z]+", t, re.I)
-        for t in texts or ()
-    ]
-    if found and all(found):
-        values = np.array([float(each[1] or each[3]) for each in found if each])
+    if texts and all(_NUMBERED_NAME.search(text) for text in set(texts)):
+        frame_of = frames_in(texts)
+        if frame_of is None:
+            raise InputError(
+                f"{cells.path}: the names in column {column + 1} do not number the frames of one "
+                "video. Give a file for each video, or a column of frame numbers."
+            )
+        values = np.array([frame_of[text] for text in texts], np.float64)
     else:
         values = cells.numbers(column)
-    cells.refuse(~is_whole(values), f"the {what} must be a whole number.")
-    cells.refuse(np.abs(values) > limit, f"the {what} is past the limit of {limit:,}.")
+    cells.refuse(~is_whole(values), "the frame must be a whole number.")
+    cells.refuse(np.abs(values) > MAX_FRAME, f"the frame is past the limit of {MAX_FRAME:,}.")
     return values.astype(np.int64)
 
 
