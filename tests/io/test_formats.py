@@ -280,3 +280,30 @@ def test_the_frame_is_the_number_that_changes_in_the_names(file_of, names):
 def test_images_of_two_videos_are_refused(file_of):
     with pytest.raises(InputError, match="a file for each video"):
         read_detections(file_of(["a/1.jpg", "a/2.jpg", "b/1.jpg"]))
+
+
+def test_coco_with_a_list_of_attributes_or_an_unlisted_image():
+    assert read_tracks(coco_of(["1.jpg"], attributes=[])).ids.tolist() == [1]
+    with pytest.raises(InputError, match="image 9, which is not among"):
+        read_tracks(coco_of(["1.jpg"], image_id=9))
+
+
+def test_a_cvat_project_of_several_tasks_is_refused():
+    box = '<box frame="0" xtl="1" ytl="1" xbr="9" ybr="9"/>'
+    tracks = "".join(f'<track id="{k}" label="a" task_id="{k}">{box}</track>' for k in (1, 2))
+    Path("a.xml").write_text(f"<annotations>{tracks}</annotations>")
+    with pytest.raises(InputError, match=r"^a\.xml holds 2 of a project's tasks"):
+        read_tracks("a.xml")
+
+
+def test_kittis_seated_people_survive_a_table():
+    names = ["Car", "Pedestrian", "Person"]
+    random_tracks(0, names).save("a.csv")
+    convert("a.csv", "a.txt", format="kitti")
+    assert list(read_tracks("a.txt").class_names) == names
+
+
+def test_a_score_of_nan_is_not_converted():
+    Path("a.csv").write_text("frame,id,x1,y1,x2,y2,score\n3,1,10,10,20,20,nan\n")
+    with pytest.raises(InputError, match="frame 3: a score is not finite"):
+        convert("a.csv", "a.json")

@@ -37,6 +37,8 @@ def read_coco(path: PathLike, stored: Any) -> Trajectories:
         ):
             raise ValueError(f"it holds {len(videos)} videos; give a file for each")
         frame_of = _frames(images)
+        if unlisted := [box["image_id"] for box in boxes if box["image_id"] not in frame_of]:
+            raise ValueError(f"a box is on image {unlisted[0]}, which is not among its images")
         xywh = np.array([box["bbox"] for box in boxes], np.float64).reshape(len(boxes), 4)
         categories = {int(each["id"]): str(each["name"]) for each in stored.get("categories", ())}
         _, names = numbered_classes(list(categories.values()), (), np.array(list(categories), int))
@@ -57,7 +59,8 @@ def read_coco(path: PathLike, stored: Any) -> Trajectories:
 
 
 def _track_id(box: dict[str, Any]) -> Any:
-    known = box.get("attributes", {}) | box
+    attributes = box.get("attributes")
+    known = attributes | box if isinstance(attributes, dict) else box
     return next((known[k] for k in ("track_id", "instance_id") if known.get(k) is not None), -1)
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger
 from trackkit.data.trajectories import Rows
 from trackkit.engine.clock import checked_fps
@@ -33,6 +34,8 @@ def convert(
     """
     protect([out], [source], overwrite)
     rows = read_rows(source, columns, image_size)
+    if not (is_finite := np.isfinite(rows.scores)).all():
+        raise InputError(f"{source}, frame {rows.frames[~is_finite][0]}: a score is not finite.")
     rows.save(out, None if fps is None else checked_fps(fps), format=format, image_size=image_size)
     if (
         rows.xyxy is not None

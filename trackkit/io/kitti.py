@@ -13,7 +13,7 @@ from trackkit.io.tables import Cells
 _MEANINGS = {"frame_from_0": 0, "id": 1, "class": 2, "left": 6, "top": 7, "right": 8, "bottom": 9}
 _SCORE, _REGION = 17, "DontCare"
 _NO_ALPHA, _NO_3D = "-10", "-1 -1 -1 -1000 -1000 -1000 -10"
-_OWN_NAMES = {"person": "Pedestrian", "pedestrian": "Pedestrian", "car": "Car"}
+_KITTI_NAMES = {"person": "Pedestrian", "pedestrian": "Pedestrian", "car": "Car"}
 
 
 def is_kitti(cells: Cells) -> bool:
@@ -34,8 +34,8 @@ def read_kitti(cells: Cells, with_ids: bool) -> Trajectories:
 
 def write_kitti(path: Path, rows: Trajectories) -> None:
     """KITTI's Person is one who sits, so ours is written as Pedestrian."""
-    is_own = "truncated" in rows.data
-    names = {} if is_own else _OWN_NAMES
+    has_kitti_names = "truncated" in rows.data or {"Person", "Pedestrian"} <= set(rows.class_names)
+    names = {} if has_kitti_names else _KITTI_NAMES
     states = [rows.data.get(name, np.full(len(rows), -1)) for name in ("truncated", "occluded")]
     regions = rows.data.get(IS_IGNORE_REGION, np.zeros(len(rows), bool))
     columns = rows.frames, rows.ids, *states, rows.xyxy, rows.scores, regions

@@ -28,6 +28,8 @@ def read_xml(path: PathLike) -> Trajectories:
         rows = _cvat_rows(path, root) if root.tag == "annotations" else _detrac_rows(root)
         if any(not (0 < frame <= MAX_FRAME and abs(track) < MAX_ID) for frame, track, *_ in rows):
             raise ValueError("a frame or an ID is out of range")
+    except InputError:
+        raise
     except KeyError as error:
         raise InputError(f"{path}: a box lacks its {error}.") from None
     except (ElementTree.ParseError, ValueError, LookupError) as error:
@@ -51,6 +53,8 @@ def read_xml(path: PathLike) -> Trajectories:
 
 def _cvat_rows(path: PathLike, root: Element) -> list[Row]:
     """Frames count from 0. A track is interpolated between its boxes, until one is outside."""
+    if len(tasks := {part.attrib["task_id"] for part in root if "task_id" in part.attrib}) > 1:
+        raise InputError(f"{path} holds {len(tasks)} of a project's tasks; export each by itself.")
     rows: list[Row] = []
     for track in root.findall("track"):
         number, label, before = int(track.attrib["id"]), track.attrib["label"], None
