@@ -307,3 +307,34 @@ def test_a_score_of_nan_is_not_converted():
     Path("a.csv").write_text("frame,id,x1,y1,x2,y2,score\n3,1,10,10,20,20,nan\n")
     with pytest.raises(InputError, match="frame 3: a score is not finite"):
         convert("a.csv", "a.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "cause"),
+    [
+        ("frame,x1,y1,x2,y2\n1,100,100,20,40\n", None, "end before they begin"),
+        ("Video ID,frame,x1,y1,x2,y2\na,1,1,1,9,9\nb,1,1,1,9,9\n", None, "2 values of Video ID"),
+        ("frame,x1,y1,x2,y2\n1,.1,.1,.2,.2\n1,nan,nan,nan,nan\n", None, "fractions of the image"),
+        ("1,1,10,10,20,20,.9\n", "frame,id,left,top,-,-,score", "names neither a box"),
+    ],
+)
+def test_tables_that_would_be_misread_are_refused(text, columns, cause):
+    Path("a.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_detections("a.csv", columns)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "ids", "names"),
+    [
+        ("class", ["car", ""], [0, -1], ["car"]),
+        ("class", ["2.0", ""], [2, -1], []),
+        ("class", ["", ""], [-1, -1], []),
+        ("class,name", ["0,Ann", "0,Bob"], [0, 0], []),
+    ],
+)
+def test_classes_that_are_empty_or_have_two_names(header, cells, ids, names):
+    lines = [f"1,{k},1,1,9,9,{cell}\n" for k, cell in enumerate(cells)]
+    Path("a.csv").write_text(f"frame,id,x1,y1,x2,y2,{header}\n" + "".join(lines))
+    rows = read_tracks("a.csv")
+    assert (rows.class_ids.tolist(), list(rows.class_names)) == (ids, names)

@@ -14,7 +14,7 @@ from trackkit.data.trajectories import Paths, Trajectories
 from trackkit.detectors.coco import COCO_CLASSES
 from trackkit.io.classes import numbered_classes
 from trackkit.io.frame_names import frames_in
-from trackkit.io.headers import unit_of
+from trackkit.io.headers import names_videos, unit_of
 from trackkit.io.tables import Cells
 
 MAX_FRAME = 10_000_000  # 92 hours at 30 fps
@@ -45,12 +45,18 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
     """Frames count from 1. IDs and classes are -1 where the file has none."""
     form = box_form(meanings)
     assert form is not None
+    _check_one_video(cells)
     values = np.column_stack([cells.numbers(meanings[name]) for name in form])
     start, extent = values[:, :2], values[:, 2:]
     if form[0] == "cx":
         start -= extent / 2
     if form[2] == "width":
         extent += start
+    elif np.mean((extent < start).any(axis=1)) > 0.5:
+        raise InputError(
+            f"{cells.path}: most boxes end before they begin, so its columns are not the corners "
+            "that they are called. They may be left, top, width, height."
+        )
     common = _common_columns(cells, meanings, with_ids)
     cells.refuse(common["frames"] < 0, "frames count from 0 or from 1.")
     if "frame_from_0" in meanings or not common["frames"].all():
@@ -83,6 +89,15 @@ def repeats(frames: Ints | Floats, ids: Ints | Floats) -> Any:
     order, repeated = np.lexsort((ids, frames)), np.zeros(len(ids), bool)
     repeated[order[1:]] = (np.diff(frames[order]) == 0) & (np.diff(ids[order]) == 0)
     return repeated
+
+
+def _check_one_video(cells: Cells) -> None:
+    for name, column in zip(cells.header, cells.columns, strict=False):
+        if names_videos(name) and (count := len(set(map(str, column.tolist())))) > 1:
+            raise InputError(
+                f"{cells.path} has {count} values of {name}. Give a file for each, "
+                "or skip that column with --columns."
+            )
 
 
 def _common_columns(cells: Cells, meanings: Meanings, with_ids: bool) -> dict[str, Any]:
@@ -160,11 +175,19 @@ def _classes(cells: Cells, meanings: Meanings) -> tuple[Ints, Sequence[str]]:
         (k for k, text in texts.items() if text is None and k == meanings.get("class")), None
     )
     if numeric is not None:
-        values = cells.numbers(numeric)
+        values = cells.numbers(numeric, may_be_empty=True)
+        values = np.where(np.isnan(values), -1, values)
         cells.refuse(
             ~is_whole(values) | (np.abs(values) >= 2**31), "the class must be a whole number."
         )
-        return numbered_classes(names, known, values.astype(np.int64))
+        ids = values.astype(np.int64)
+        named = {
+            (k, name.lower()) for k, name in zip(ids.tolist(), names or (), strict=False) if name
+        }
+        if len(dict(named)) < len(named):
+            logger.warning("%s: a class has several names, so only numbers are kept.", cells.path)
+            names = None
+        return numbered_classes(names, known, ids)
     is_any_name = (
         "class" not in meanings
         and cells.header
@@ -173,7 +196,9 @@ def _classes(cells: Cells, meanings: Meanings) -> tuple[Ints, Sequence[str]]:
     )
     if names is None or (is_any_name and not {name.lower() for name in names} & set(COCO_CLASSES)):
         return np.full(len(cells), -1), known
-    return numbered_classes(names, known)
+    ids = np.full(len(cells), -1)
+    ids[list(map(bool, names))], known = numbered_classes(list(filter(None, names)), known)
+    return ids, known
 
 
 def _times(cells: Cells, meanings: Meanings, is_needed: bool) -> Floats | None:

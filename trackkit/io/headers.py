@@ -38,6 +38,7 @@ _RANKED = {
 }
 _PREFIX = re.compile(r"^(bbox|bb|boundingbox|box|detection|det|object|obj|pred)")
 _UNIT = re.compile(r"(?<![a-z])(cm|mm|ft|px|pixels?|ms|%)(?![a-z])")
+_VIDEO = re.compile(r"(video|sequence|clip|cam|camera)(id|name)?")
 SKIPPED = ("", "-", "_")  # in a list of columns
 
 
@@ -50,6 +51,10 @@ def _bare(name: str) -> str:
 def unit_of(name: str) -> str | None:
     found = _UNIT.search(name.lower())
     return found[0] if found else "ms" if _bare(name).endswith(("timems", "stampms")) else None
+
+
+def names_videos(name: str) -> bool:
+    return bool(_VIDEO.fullmatch(_bare(name)))
 
 
 def known_names(names: Iterable[str]) -> int:

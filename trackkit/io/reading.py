@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from trackkit.core.arrays import Floats
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger
 from trackkit.data.trajectories import IS_IGNORE_REGION, Paths, Rows, Trajectories
@@ -102,6 +103,9 @@ def _load(path: PathLike, columns: Columns) -> Cells | Trajectories:
         raise InputError(f"--columns is for tables, and {path} says what its numbers are.")
     loaded.header, count = given_header(columns), len(loaded.columns)
     loaded.refuse(0 < count < len(loaded.header), f"{count} columns, but --columns names more.")
+    meanings = meanings_of(path, loaded.header)
+    if not (box_form(meanings) or _is_ground(meanings)):
+        raise InputError(f"--columns names neither a box ({_BOX}) nor a position (x, y).")
     return loaded
 
 
@@ -133,16 +137,19 @@ def _boxes(
     if (is_region := rows.data.get(IS_IGNORE_REGION)) is not None:
         ids = np.where(is_region, -2 - np.arange(len(rows)), rows.ids)
         rows = rows.replace(ids=ids, scores=np.where(is_region, 0.0, rows.scores))
-    is_fractional = (
-        len(rows) and np.abs(rows.xyxy).max() < LARGEST_FRACTION and np.any(rows.xyxy % 1)
-    )
-    if is_fractional or (Path(path).is_dir() and len(rows)):
+    if _are_fractions(rows.xyxy) or (Path(path).is_dir() and len(rows)):
         if size is None:
             raise InputError(f"{path} has boxes in fractions of the image; give its size (--size).")
         rows = rows.replace(xyxy=rows.xyxy * np.tile(size, 2))
     if with_ids:
         rows = _checked_tracks(path, loaded, rows, needs_ids)
     return _by_frame(rows)
+
+
+def _are_fractions(xyxy: Floats) -> bool:
+    is_finite = np.isfinite(xyxy)
+    is_small = np.abs(xyxy).max(initial=0, where=is_finite) < LARGEST_FRACTION
+    return bool(is_small and np.any(xyxy[is_finite] % 1))
 
 
 def _table_boxes(cells: Cells, with_ids: bool) -> Trajectories:
