@@ -1,10 +1,14 @@
 """Which file of results belongs to which file of ground truth."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from trackkit.core.errors import InputError
+from trackkit.io.reading import Columns, is_table
 from trackkit.io.sequence import SequenceFolder
+from trackkit.io.tables import read_cells
 
 SUFFIXES = (".txt", ".csv", ".jsonl", ".parquet", ".xml", ".json")
 KITTI_LABELS, ULTRALYTICS_LABELS = "label_02", "labels"
@@ -36,6 +40,24 @@ def pair_files(truth: Path, results: list[Path]) -> list[tuple[Labelled, list[Pa
     return [
         (one, [_results_of(one.sequence, p, len(found) == 1) for p in results]) for one in found
     ]
+
+
+def check_same_layout(results: Iterable[object], columns: Columns) -> None:
+    """One list of columns can describe several files only if they are alike."""
+    files = [Path(each) for each in results if isinstance(each, str | os.PathLike)]
+    if not columns or len(files) < 2 or not all(map(is_table, files)):
+        return
+    layouts = {
+        (len(cells.columns), *cells.header): cells.path
+        for cells in map(read_cells, files)
+        if len(cells)
+    }
+    if len(layouts) > 1:
+        first, second, *_ = layouts.values()
+        raise InputError(
+            f"--columns applies to all the results, but {first} and {second} have different "
+            "columns. First use `trackkit convert --columns` on those that need it."
+        )
 
 
 def _sequences(truth: Path) -> list[Labelled]:
@@ -79,9 +101,11 @@ def _results_of(sequence: SequenceFolder, folder: Path, is_alone: bool) -> Path:
     files = {path.name.lower(): path for path in folder.iterdir()}
     own = sequence.name if sequence.path.is_file() else sequence.path.name
     for stem in (own.lower(), sequence.name.lower()):
-        for suffix in SUFFIXES:
-            if stem + suffix in files:
-                return files[stem + suffix]
+        found = [files[stem + suffix] for suffix in SUFFIXES if stem + suffix in files]
+        if len(found) > 1:
+            raise InputError(f"{folder} has both {found[0].name} and {found[1].name}; keep one.")
+        if found:
+            return found[0]
         if stem in files and files[stem].is_dir() and _holds_frame_labels(files[stem]):
             return files[stem]
     if is_alone and _holds_frame_labels(folder):

@@ -13,6 +13,7 @@ from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.data.trajectories import Paths
 from trackkit.evaluation.counts import Counts, Layout, count_matches, total
+from trackkit.evaluation.files import check_same_layout
 from trackkit.evaluation.matching import Matching, Side
 from trackkit.evaluation.metrics import Scores
 from trackkit.evaluation.pairs import MIN_IOU, similar
@@ -21,6 +22,7 @@ from trackkit.evaluation.sequences import IN_MEMORY, within
 from trackkit.evaluation.shift import check_shift, shifted
 from trackkit.io.layouts import layout_of, read_dataset
 from trackkit.io.reading import Columns, has_ground_header, read_paths
+from trackkit.io.sequence import SequenceFolder
 
 Positions = PathLike | Paths
 UNPAIRED = 1e3  # gates: what a position without a partner costs, so that the most are paired
@@ -105,6 +107,8 @@ def is_on_ground(ground_truth: Path, results: Path, columns: Columns = None) -> 
     """Whether these are positions, not boxes: by the truth's layout or the results' header."""
     if ground_truth.is_dir() and layout_of(ground_truth):
         return True
+    if ground_truth.is_dir() and SequenceFolder.find(ground_truth):
+        return False
     return results.is_file() and has_ground_header(results, columns)
 
 
@@ -155,6 +159,7 @@ def evaluate_each_on_ground(
     if not len(truth):
         called = "The truth" if isinstance(ground_truth, Paths) else ground_truth
         raise InputError(f"{called} has no positions to score.")
+    check_same_layout(results.values(), columns)
     reports, scores = reports_in(errors, list(results), None, [ground_truth, *results.values()]), {}
     for (label, source), report in zip(results.items(), reports, strict=True):
         found = shifted(_read(source, columns), shift)

@@ -16,7 +16,7 @@ from trackkit.data.trajectories import Trajectories
 from trackkit.evaluation.boxes import box_layout, kept, matchings, objects
 from trackkit.evaluation.classes import ClassUse, class_use
 from trackkit.evaluation.counts import Counts, added, count_matches, total
-from trackkit.evaluation.files import pair_files
+from trackkit.evaluation.files import check_same_layout, pair_files
 from trackkit.evaluation.metrics import Scores
 from trackkit.evaluation.pairs import distinct
 from trackkit.evaluation.report import ErrorReport, reports_in
@@ -115,7 +115,7 @@ def evaluate(
         errors: a folder to write a list and pictures of the errors into.
         video: the frames for those pictures; by default a sequence folder's own.
         columns: those of the results' tables, in place of a header.
-        image_size: for boxes in fractions of the image; by default a sequence folder's own.
+        image_size: for boxes in fractions of the image, where no seqinfo.ini gives it.
         progress: show a progress bar on a terminal.
 
     Example:
@@ -146,7 +146,8 @@ def evaluate_each(
     reports = reports_in(errors, list(results), video, sources)
     evaluations = [Evaluation({}, {}) for _ in results]
     for each in with_progress(inputs, "Scoring", len(inputs), progress):
-        size = image_size or (each.sequence.image_size if each.sequence else None)
+        size = (each.sequence.image_size if each.sequence else None) or image_size
+        check_same_layout(each.results, columns)
         truth = _read(each.truth, None, size)
         rules = rules_for(benchmark, each.sequence.name if each.sequence else "", truth)
         truth = truth if frames is None else truth[within(truth.frames, frames)]

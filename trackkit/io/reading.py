@@ -75,9 +75,13 @@ def read_rows(path: PathLike, columns: Columns = None, image_size: Size = None) 
     return _boxes(path, loaded, True, image_size)
 
 
+def is_table(path: PathLike) -> bool:
+    return not (Path(path).is_dir() or Path(path).suffix.lower() in (".xml", ".json", ".npz"))
+
+
 def has_ground_header(path: PathLike, columns: Columns = None) -> bool:
     """Whether a table's header names ground positions, and no boxes."""
-    if Path(path).is_dir() or Path(path).suffix.lower() in (".xml", ".json", ".npz"):
+    if not is_table(path):
         return False
     return _is_ground(meanings_of(path, given_header(columns) if columns else read_header(path)))
 
