@@ -1,6 +1,7 @@
 """`eval` on results that need --columns or --size."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -75,3 +76,8 @@ def test_results_in_two_formats_are_refused(cli):
     for suffix in ("txt", "csv"):
         TRUTH.save(f"results/walk.{suffix}")
     assert "both walk.txt and walk.csv" in refusal(cli, "walk", "results")
+
+
+def test_a_submission_is_scored_by_its_folder(cli):
+    shutil.make_archive("submission", "zip", "run")
+    assert "give the folder" in refusal(cli, "walk", "submission.zip")

@@ -28,6 +28,8 @@ def pair_files(truth: Path, results: list[Path]) -> list[tuple[Labelled, list[Pa
     for path in (truth, *results):
         if not path.exists():
             raise InputError(f"{path} does not exist.")
+        if path.is_file() and path.suffix.lower() == ".zip":
+            raise InputError(f"{path} is an archive; give the folder of its files.")
     found = _sequences(truth)
     if not found:
         raise InputError(

@@ -30,6 +30,7 @@ AnyRows = TypeVar("AnyRows", bound=Rows)
 Columns = str | Sequence[str] | None
 Size = tuple[int, int] | None
 _BOX = "left, top, width, height; or x1, y1, x2, y2; or cx, cy, width, height"
+_NOT_TABLES = (".xml", ".json", ".npz", ".zip")
 _GROUND = "frame, id, x and y in metres"
 
 
@@ -76,7 +77,7 @@ def read_rows(path: PathLike, columns: Columns = None, image_size: Size = None) 
 
 
 def is_table(path: PathLike) -> bool:
-    return not (Path(path).is_dir() or Path(path).suffix.lower() in (".xml", ".json", ".npz"))
+    return not Path(path).is_dir() and Path(path).suffix.lower() not in _NOT_TABLES
 
 
 def has_ground_header(path: PathLike, columns: Columns = None) -> bool:
