@@ -338,3 +338,9 @@ def test_classes_that_are_empty_or_have_two_names(header, cells, ids, names):
     Path("a.csv").write_text(f"frame,id,x1,y1,x2,y2,{header}\n" + "".join(lines))
     rows = read_tracks("a.csv")
     assert (rows.class_ids.tolist(), list(rows.class_names)) == (ids, names)
+
+
+def test_a_label_file_of_the_source_is_not_written_over():
+    folder = label_folder(v_1="0 .5 .5 .1 .1\n")
+    with pytest.raises(InputError, match="already used"):
+        convert(folder, "labels/v_1.txt", image_size=SIZE)

@@ -1,5 +1,7 @@
 """From one format to another."""
 
+from pathlib import Path
+
 import numpy as np
 
 from trackkit.core.errors import InputError
@@ -9,6 +11,7 @@ from trackkit.engine.clock import checked_fps
 from trackkit.io.formats import format_of
 from trackkit.io.protection import protect
 from trackkit.io.reading import Columns, Size, read_rows
+from trackkit.io.ultralytics import label_files
 
 
 def convert(
@@ -32,7 +35,8 @@ def convert(
         fps: gives times to rows that have none.
         overwrite: replace a sequence's ground truth or detections.
     """
-    protect([out], [source], overwrite)
+    labels = label_files(Path(source)) if Path(source).is_dir() else []
+    protect([out], [source, *labels], overwrite)
     rows = read_rows(source, columns, image_size)
     if not (is_finite := np.isfinite(rows.scores)).all():
         raise InputError(f"{source}, frame {rows.frames[~is_finite][0]}: a score is not finite.")
