@@ -214,3 +214,133 @@ def test_a_benchmarks_root_becomes_a_submission(cli, prefix, inside):
     assert cli(*command, "--out", "sub.zip")[0] == 0
     assert ZipFile("sub.zip").namelist() == [f"{inside}{prefix}{k}.txt" for k in (1, 2)]
     assert trackkit.evaluate("root", "sub", benchmark="mot15")["IDF1"] == 100
+
+
+def label_folder(**files):
+    Path("labels").mkdir()
+    for stem, text in files.items():
+        Path(f"labels/{stem}.txt").write_text(text)
+    return "labels"
+
+
+def test_ultralytics_ids_beside_untracked_boxes():
+    folder = label_folder(v_1="0 .5 .5 .1 .1\n", v_2="0 .5 .5 .1 .1 7\n0 .2 .2 .1 .1 8\n")
+    rows = convert(folder, "a.csv", image_size=SIZE)
+    assert (rows.ids.tolist(), rows.scores.tolist()) == ([-1, 7, 8], [1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"v_1": "0 .5 .5 .1 .1 7\n" * 2}, "appears twice"),  # save_txt appends on a second run
+        ({"v_1": "0 50 50 10 10 .9\n"}, "in pixels"),
+        ({"v_1": "0 .5 .5 .1 .1\n", "v_01": "0 .5 .5 .1 .1\n"}, "two files for frame 1"),
+    ],
+)
+def test_doubtful_ultralytics_labels_are_refused(files, cause):
+    with pytest.raises(InputError, match=cause):
+        convert(label_folder(**files), "a.csv", image_size=SIZE)
+
+
+def test_our_scores_of_one_do_not_come_back_as_ids():
+    Path("a.csv").write_text("frame,x1,y1,x2,y2\n1,1,1,9,9\n2,1,1,9,9\n")
+    convert("a.csv", "labels", format="ultralytics", image_size=SIZE)
+    assert convert("labels", "b.csv", image_size=SIZE).ids.tolist() == [-1, -1]
+
+
+def coco_of(names, **extra):
+    images = [{"id": k, "file_name": name} for k, name in enumerate(names, 1)]
+    boxes = [{"image_id": i["id"], "bbox": [1, 2, 30, 40], "track_id": i["id"]} for i in images]
+    stored = {"images": images, "annotations": [box | extra for box in boxes]}
+    Path("a.json").write_text(json.dumps(stored))
+    return "a.json"
+
+
+def table_of(names):
+    rows = "".join(f"{name},{k},1,2,30,40\n" for k, name in enumerate(names, 1))
+    Path("a.csv").write_text("image,id,x1,y1,x2,y2\n" + rows)
+    return "a.csv"
+
+
+@pytest.mark.parametrize("file_of", [coco_of, table_of])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["v_mp4-10_jpg.rf.a3f9c1.jpg", "v_mp4-2_jpg.rf.77ab42.jpg"],
+        ["0010_cam2.jpg", "0002_cam2.jpg"],
+        ["MOT17-02/img1/000010.jp2", "MOT17-02/img1/000002.jp2"],
+    ],
+)
+def test_the_frame_is_the_number_that_changes_in_the_names(file_of, names):
+    rows = read_tracks(file_of(names))
+    assert (rows.frames.tolist(), rows.ids.tolist()) == ([2, 10], [2, 1])
+
+
+@pytest.mark.parametrize("file_of", [coco_of, table_of])
+def test_images_of_two_videos_are_refused(file_of):
+    with pytest.raises(InputError, match="a file for each video"):
+        read_detections(file_of(["a/1.jpg", "a/2.jpg", "b/1.jpg"]))
+
+
+def test_coco_with_a_list_of_attributes_or_an_unlisted_image():
+    assert read_tracks(coco_of(["1.jpg"], attributes=[])).ids.tolist() == [1]
+    with pytest.raises(InputError, match="image 9, which is not among"):
+        read_tracks(coco_of(["1.jpg"], image_id=9))
+
+
+def test_a_cvat_project_of_several_tasks_is_refused():
+    box = '<box frame="0" xtl="1" ytl="1" xbr="9" ybr="9"/>'
+    tracks = "".join(f'<track id="{k}" label="a" task_id="{k}">{box}</track>' for k in (1, 2))
+    Path("a.xml").write_text(f"<annotations>{tracks}</annotations>")
+    with pytest.raises(InputError, match=r"^a\.xml holds 2 of a project's tasks"):
+        read_tracks("a.xml")
+
+
+def test_kittis_seated_people_survive_a_table():
+    names = ["Car", "Pedestrian", "Person"]
+    random_tracks(0, names).save("a.csv")
+    convert("a.csv", "a.txt", format="kitti")
+    assert list(read_tracks("a.txt").class_names) == names
+
+
+def test_a_score_of_nan_is_not_converted():
+    Path("a.csv").write_text("frame,id,x1,y1,x2,y2,score\n3,1,10,10,20,20,nan\n")
+    with pytest.raises(InputError, match="frame 3: a score is not finite"):
+        convert("a.csv", "a.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "cause"),
+    [
+        ("frame,x1,y1,x2,y2\n1,100,100,20,40\n", None, "end before they begin"),
+        ("Video ID,frame,x1,y1,x2,y2\na,1,1,1,9,9\nb,1,1,1,9,9\n", None, "2 values of Video ID"),
+        ("frame,x1,y1,x2,y2\n1,.1,.1,.2,.2\n1,nan,nan,nan,nan\n", None, "fractions of the image"),
+        ("1,1,10,10,20,20,.9\n", "frame,id,left,top,-,-,score", "names neither a box"),
+    ],
+)
+def test_tables_that_would_be_misread_are_refused(text, columns, cause):
+    Path("a.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_detections("a.csv", columns)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "ids", "names"),
+    [
+        ("class", ["car", ""], [0, -1], ["car"]),
+        ("class", ["2.0", ""], [2, -1], []),
+        ("class", ["", ""], [-1, -1], []),
+        ("class,name", ["0,Ann", "0,Bob"], [0, 0], []),
+    ],
+)
+def test_classes_that_are_empty_or_have_two_names(header, cells, ids, names):
+    lines = [f"1,{k},1,1,9,9,{cell}\n" for k, cell in enumerate(cells)]
+    Path("a.csv").write_text(f"frame,id,x1,y1,x2,y2,{header}\n" + "".join(lines))
+    rows = read_tracks("a.csv")
+    assert (rows.class_ids.tolist(), list(rows.class_names)) == (ids, names)
+
+
+def test_a_label_file_of_the_source_is_not_written_over():
+    folder = label_folder(v_1="0 .5 .5 .1 .1\n")
+    with pytest.raises(InputError, match="already used"):
+        convert(folder, "labels/v_1.txt", image_size=SIZE)

@@ -13,16 +13,19 @@ from trackkit.core.files import logger
 from trackkit.data.trajectories import Paths, Trajectories
 from trackkit.detectors.coco import COCO_CLASSES
 from trackkit.io.classes import numbered_classes
-from trackkit.io.headers import unit_of
+from trackkit.io.frame_names import frames_in
+from trackkit.io.headers import names_videos, unit_of
 from trackkit.io.tables import Cells
 
 MAX_FRAME = 10_000_000  # 92 hours at 30 fps
 MAX_ID = 2**53
+LARGEST_FRACTION = 1.5  # boxes that all end before this are in fractions of the image
 CLASS_LINE = "# classes: "  # above the header; then their names, between bars
 # A timestamp past these is an epoch's in nano-, micro- or milliseconds.
 _EPOCH_UNITS = ((1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3))
 LONGEST_WHOLE_STEP = 10  # whole-numbered times that step by more are probably not seconds
 LATEST_START = 1e6  # seconds; later times count from an epoch, not from the video's start
+_NUMBERED_NAME = re.compile(r"[a-z][_/\\ -]*\d|\d[_.-][a-z]", re.I)
 
 Meanings = dict[str, int]
 _BOX_FORMS = (
@@ -42,12 +45,18 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
     """Frames count from 1. IDs and classes are -1 where the file has none."""
     form = box_form(meanings)
     assert form is not None
+    _check_one_video(cells)
     values = np.column_stack([cells.numbers(meanings[name]) for name in form])
     start, extent = values[:, :2], values[:, 2:]
     if form[0] == "cx":
         start -= extent / 2
     if form[2] == "width":
         extent += start
+    elif np.mean((extent < start).any(axis=1)) > 0.5:
+        raise InputError(
+            f"{cells.path}: most boxes end before they begin, so its columns are not the corners "
+            "that they are called. They may be left, top, width, height."
+        )
     common = _common_columns(cells, meanings, with_ids)
     cells.refuse(common["frames"] < 0, "frames count from 0 or from 1.")
     if "frame_from_0" in meanings or not common["frames"].all():
@@ -82,11 +91,20 @@ def repeats(frames: Ints | Floats, ids: Ints | Floats) -> Any:
     return repeated
 
 
+def _check_one_video(cells: Cells) -> None:
+    for name, column in zip(cells.header, cells.columns, strict=False):
+        if names_videos(name) and (count := len(set(map(str, column.tolist())))) > 1:
+            raise InputError(
+                f"{cells.path} has {count} values of {name}. Give a file for each, "
+                "or skip that column with --columns."
+            )
+
+
 def _common_columns(cells: Cells, meanings: Meanings, with_ids: bool) -> dict[str, Any]:
     column = meanings.get("frame_from_0", meanings.get("frame"))
     times = _times(cells, meanings, is_needed=column is None)
     if column is not None:
-        frames = _whole_numbers(cells, column, "frame", MAX_FRAME)
+        frames = _frames(cells, column)
     elif times is not None:
         frames = _frames_at(times)
         cells.refuse(frames > MAX_FRAME, f"the frame is past the limit of {MAX_FRAME:,}.")
@@ -105,19 +123,21 @@ def _common_columns(cells: Cells, meanings: Meanings, with_ids: bool) -> dict[st
     return columns | {"class_ids": class_ids, "class_names": names}
 
 
-def _whole_numbers(cells: Cells, column: int, what: str, limit: int) -> Ints:
-    """Text such as frame_0012.jpg stands for its last number."""
+def _frames(cells: Cells, column: int) -> Ints:
+    """Text such as frame_0012.jpg stands for its number."""
     texts = cells.texts(column)
-    found = [
-        re.fullmatch(r".*?[a-z_/-](\d{1,15})(\.\w+)?|(\d{1,15})\.[a-z]+", t, re.I)
-        for t in texts or ()
-    ]
-    if found and all(found):
-        values = np.array([float(each[1] or each[3]) for each in found if each])
+    if texts and all(_NUMBERED_NAME.search(text) for text in set(texts)):
+        frame_of = frames_in(texts)
+        if frame_of is None:
+            raise InputError(
+                f"{cells.path}: the names in column {column + 1} do not number the frames of one "
+                "video. Give a file for each video, or a column of frame numbers."
+            )
+        values = np.array([frame_of[text] for text in texts], np.float64)
     else:
         values = cells.numbers(column)
-    cells.refuse(~is_whole(values), f"the {what} must be a whole number.")
-    cells.refuse(np.abs(values) > limit, f"the {what} is past the limit of {limit:,}.")
+    cells.refuse(~is_whole(values), "the frame must be a whole number.")
+    cells.refuse(np.abs(values) > MAX_FRAME, f"the frame is past the limit of {MAX_FRAME:,}.")
     return values.astype(np.int64)
 
 
@@ -155,11 +175,19 @@ def _classes(cells: Cells, meanings: Meanings) -> tuple[Ints, Sequence[str]]:
         (k for k, text in texts.items() if text is None and k == meanings.get("class")), None
     )
     if numeric is not None:
-        values = cells.numbers(numeric)
+        values = cells.numbers(numeric, may_be_empty=True)
+        values = np.where(np.isnan(values), -1, values)
         cells.refuse(
             ~is_whole(values) | (np.abs(values) >= 2**31), "the class must be a whole number."
         )
-        return numbered_classes(names, known, values.astype(np.int64))
+        ids = values.astype(np.int64)
+        named = {
+            (k, name.lower()) for k, name in zip(ids.tolist(), names or (), strict=False) if name
+        }
+        if len(dict(named)) < len(named):
+            logger.warning("%s: a class has several names, so only numbers are kept.", cells.path)
+            names = None
+        return numbered_classes(names, known, ids)
     is_any_name = (
         "class" not in meanings
         and cells.header
@@ -168,7 +196,9 @@ def _classes(cells: Cells, meanings: Meanings) -> tuple[Ints, Sequence[str]]:
     )
     if names is None or (is_any_name and not {name.lower() for name in names} & set(COCO_CLASSES)):
         return np.full(len(cells), -1), known
-    return numbered_classes(names, known)
+    ids = np.full(len(cells), -1)
+    ids[list(map(bool, names))], known = numbered_classes(list(filter(None, names)), known)
+    return ids, known
 
 
 def _times(cells: Cells, meanings: Meanings, is_needed: bool) -> Floats | None:

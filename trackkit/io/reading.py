@@ -7,11 +7,19 @@ from typing import TypeVar
 
 import numpy as np
 
+from trackkit.core.arrays import Floats
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger
 from trackkit.data.trajectories import IS_IGNORE_REGION, Paths, Rows, Trajectories
 from trackkit.io import coco, kitti, motchallenge
-from trackkit.io.columns import Meanings, box_form, boxes_of, positions_of, repeats
+from trackkit.io.columns import (
+    LARGEST_FRACTION,
+    Meanings,
+    box_form,
+    boxes_of,
+    positions_of,
+    repeats,
+)
 from trackkit.io.headers import given_header, meanings_of
 from trackkit.io.npz import read_npz
 from trackkit.io.tables import Cells, of_records, read_cells, read_header, read_text
@@ -21,8 +29,8 @@ from trackkit.io.xml_labels import read_xml
 AnyRows = TypeVar("AnyRows", bound=Rows)
 Columns = str | Sequence[str] | None
 Size = tuple[int, int] | None
-LARGEST_FRACTION = 1.5  # boxes that all end before this are in fractions of the image
 _BOX = "left, top, width, height; or x1, y1, x2, y2; or cx, cy, width, height"
+_NOT_TABLES = (".xml", ".json", ".npz", ".zip")
 _GROUND = "frame, id, x and y in metres"
 
 
@@ -68,9 +76,13 @@ def read_rows(path: PathLike, columns: Columns = None, image_size: Size = None) 
     return _boxes(path, loaded, True, image_size)
 
 
+def is_table(path: PathLike) -> bool:
+    return not Path(path).is_dir() and Path(path).suffix.lower() not in _NOT_TABLES
+
+
 def has_ground_header(path: PathLike, columns: Columns = None) -> bool:
     """Whether a table's header names ground positions, and no boxes."""
-    if Path(path).is_dir() or Path(path).suffix.lower() in (".xml", ".json", ".npz"):
+    if not is_table(path):
         return False
     return _is_ground(meanings_of(path, given_header(columns) if columns else read_header(path)))
 
@@ -96,6 +108,9 @@ def _load(path: PathLike, columns: Columns) -> Cells | Trajectories:
         raise InputError(f"--columns is for tables, and {path} says what its numbers are.")
     loaded.header, count = given_header(columns), len(loaded.columns)
     loaded.refuse(0 < count < len(loaded.header), f"{count} columns, but --columns names more.")
+    meanings = meanings_of(path, loaded.header)
+    if not (box_form(meanings) or _is_ground(meanings)):
+        raise InputError(f"--columns names neither a box ({_BOX}) nor a position (x, y).")
     return loaded
 
 
@@ -127,16 +142,19 @@ def _boxes(
     if (is_region := rows.data.get(IS_IGNORE_REGION)) is not None:
         ids = np.where(is_region, -2 - np.arange(len(rows)), rows.ids)
         rows = rows.replace(ids=ids, scores=np.where(is_region, 0.0, rows.scores))
-    is_fractional = (
-        len(rows) and np.abs(rows.xyxy).max() < LARGEST_FRACTION and np.any(rows.xyxy % 1)
-    )
-    if is_fractional or (Path(path).is_dir() and len(rows)):
+    if _are_fractions(rows.xyxy) or (Path(path).is_dir() and len(rows)):
         if size is None:
             raise InputError(f"{path} has boxes in fractions of the image; give its size (--size).")
         rows = rows.replace(xyxy=rows.xyxy * np.tile(size, 2))
     if with_ids:
         rows = _checked_tracks(path, loaded, rows, needs_ids)
     return _by_frame(rows)
+
+
+def _are_fractions(xyxy: Floats) -> bool:
+    is_finite = np.isfinite(xyxy)
+    is_small = np.abs(xyxy).max(initial=0, where=is_finite) < LARGEST_FRACTION
+    return bool(is_small and np.any(xyxy[is_finite] % 1))
 
 
 def _table_boxes(cells: Cells, with_ids: bool) -> Trajectories:
