@@ -31,6 +31,10 @@ from trackkit.core.table import Table, TrackStatus, TrackTable
 from trackkit.engine.lifecycle import Evidence, Lifecycle
 from trackkit.ground.density import RegionDensity
 from trackkit.ground.mapping import GroundMapping
+from trackkit.learnt.cost import LearntCost, PairNetwork
+from trackkit.learnt.statistics import Statistics
+from trackkit.learnt.status import LearntStatus
+from trackkit.learnt.votes import ClassVotes
 from trackkit.motion.course import Course
 from trackkit.motion.kalman import Kalman, Noise
 from trackkit.motion.model import MotionModel
@@ -51,6 +55,7 @@ __all__ = [
     "AppearanceTrust",
     "BoxFlow",
     "CentreDistance",
+    "ClassVotes",
     "Clustering",
     "Coasting",
     "Component",
@@ -75,6 +80,8 @@ __all__ = [
     "Interlude",
     "IoU",
     "Kalman",
+    "LearntCost",
+    "LearntStatus",
     "Lifecycle",
     "Likelihood",
     "Mahalanobis",
@@ -83,6 +90,7 @@ __all__ = [
     "NoDuplicates",
     "Noise",
     "OpticalFlow",
+    "PairNetwork",
     "Projection",
     "RegionDensity",
     "Resemblance",
@@ -91,6 +99,7 @@ __all__ = [
     "Signatures",
     "SizeChange",
     "Stage",
+    "Statistics",
     "Sum",
     "Table",
     "TrackColumn",

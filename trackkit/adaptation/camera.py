@@ -15,12 +15,13 @@ from trackkit.geometry.matrix2 import Vector
 from trackkit.motion import planar
 from trackkit.motion.kalman import BOX_FILTER
 
-# The camera's three motions: shifts, in the objects' typical size, and a relative zoom.
+# The camera's motions: shifts, in the objects' typical size, a relative zoom, and a roll in radians.
 # The memory holds each one's variance a second.
-X, Y, ZOOM = 0, 1, 2
-FIRST_GUESS = 0.1**2, 0.1**2, 0.03**2
-LEAST = 0.01**2, 0.01**2, 0.003**2
+X, Y, ZOOM, ROLL = range(4)
+FIRST_GUESS = 0.1**2, 0.1**2, 0.03**2, 0.03**2
+LEAST = 0.01**2, 0.01**2, 0.003**2, 0.01**2
 MAX_ZOOM, TAIL, ROUNDS, MEMORY_SECONDS = 0.2, 5.0, 2, 1.0
+ROLL_LEVER = 4.0  # box sizes from the middle at which a roll is measured as a shift
 # Columns of the clues, four for each match: its centre's x and y, its width and its height.
 RESIDUAL, VARIANCE, LEVER = range(3)
 
@@ -36,11 +37,12 @@ class BoxFlow(Interlude):
     requires = (BOX_FILTER,)
 
     boldness: PositiveFloat = 1.5  # how readily a common shift is put down to the camera
+    roll: bool = False  # also estimate its turn about the line of sight
     min_shift: NonNegativeFloat = 0.008  # in typical box sizes; less is ignored
     rematch_shift: NonNegativeFloat = 0.03  # more undoes the matches so far
 
     def memory(self) -> dict[str, Floats]:
-        return {"box_flow": np.array(FIRST_GUESS)}
+        return {"box_flow": np.array(FIRST_GUESS[: ROLL + self.roll])}
 
     def intervene(self, tracks: TrackTable, frame: Frame) -> Floats | None:
         column, state = tracks.layout[BOX_FILTER].start, tracks.memory["box_flow"]
@@ -87,23 +89,28 @@ def _recentre(clues: Floats) -> Vector:
 @inline
 def _fit(clues: Floats, priors: Floats, motion: Floats, precision: Floats) -> None:
     """The most likely motion under Student-t errors, by reweighted least squares."""
-    x = y = zoom = 0.0
+    x = y = zoom = roll = 0.0
     for _ in range(ROUNDS):
-        for k in range(3):
+        for k in range(len(motion)):
             motion[k], precision[k] = 0.0, 1.0 / priors[k]
         for clue in clues:
             for k in range(4):
                 lever, shift = clue[k, LEVER], x if k == X else y if k == Y else 0.0
-                error = clue[k, RESIDUAL] - shift - zoom * lever
+                arm = -clue[Y, LEVER] if k == X else clue[X, LEVER] if k == Y else 0.0
+                error = clue[k, RESIDUAL] - shift - zoom * lever - roll * arm
                 weight = 1.0 / (clue[k, VARIANCE] + error * error / TAIL)
                 motion[ZOOM] += weight * lever * (error + zoom * lever)
                 precision[ZOOM] += weight * lever * lever
                 if k < ZOOM:
                     motion[k] += weight * (error + shift)
                     precision[k] += weight
-        for k in range(3):
+                if len(motion) > ROLL:
+                    motion[ROLL] += weight * arm * (error + roll * arm)
+                    precision[ROLL] += weight * arm * arm
+        for k in range(len(motion)):
             motion[k] /= precision[k]
         x, y, zoom = motion[X], motion[Y], motion[ZOOM]
+        roll = motion[ROLL] if len(motion) > ROLL else 0.0
 
 
 @Direct
@@ -118,23 +125,24 @@ def _estimate(
     warp: Floats,
 ) -> bool:
     """Fill the (2, 3) `warp`, in pixels, from the matches. Returns whether it is worth applying."""
-    clues, numbers = np.empty((len(tracks), 4, 3)), np.empty((3, 3))
+    clues, numbers = np.empty((len(tracks), 4, 3)), np.empty((3, len(state)))
     count, sizes = _gather(tracks, detections, column, clues)
     if count == 0 or dt == 0.0:
         return False
     priors, motion, precision = numbers[0], numbers[1], numbers[2]
     size = sizes / count
-    units = size * size * dt, size * size * dt, dt
-    for k in range(3):
-        priors[k] = state[k] * units[k] * (1.0 if k == ZOOM else settings[0].boldness)
+    units = size * size * dt, size * size * dt, dt, dt
+    for k in range(len(state)):
+        priors[k] = state[k] * units[k] * (1.0 if k >= ZOOM else settings[0].boldness)
     x, y = _recentre(clues[:count])
     _fit(clues[:count], priors, motion, precision)
-    for k in range(3 if count > 1 else 0):  # one object cannot tell its motion from the camera's
+    for k in range(len(state) if count > 1 else 0):  # one object may be what moved
         seen = (motion[k] ** 2 + 1.0 / precision[k]) / units[k]
         state[k] += min(dt / MEMORY_SECONDS, 0.5) * (seen - state[k])
         state[k] = min(max(state[k], LEAST[k]), 1.0 / dt)
     zoom = min(max(motion[ZOOM], -MAX_ZOOM), MAX_ZOOM)
-    shift = max(abs(motion[X]), abs(motion[Y])) / size + abs(zoom)
+    roll = min(max(motion[ROLL], -MAX_ZOOM), MAX_ZOOM) if len(state) > ROLL else 0.0
+    shift = max(abs(motion[X]), abs(motion[Y])) / size + abs(zoom) + ROLL_LEVER * abs(roll)
     if shift < settings[0].min_shift:
         return False
     if shift > settings[0].rematch_shift:
@@ -142,6 +150,7 @@ def _estimate(
             if track[c.MATCH] >= 0:
                 detections[int(track[c.MATCH]), c.MATCH] = c.FREE
                 track[c.MATCH] = c.FREE
-    warp[0, 0], warp[0, 1], warp[0, 2] = 1.0 + zoom, 0.0, motion[X] - zoom * x
-    warp[1, 0], warp[1, 1], warp[1, 2] = 0.0, 1.0 + zoom, motion[Y] - zoom * y
+    zoom += sqrt(1.0 - roll * roll) - 1.0  # so that rolling alone changes no size
+    warp[0, 0], warp[0, 1], warp[0, 2] = 1.0 + zoom, -roll, motion[X] - zoom * x + roll * y
+    warp[1, 0], warp[1, 1], warp[1, 2] = roll, 1.0 + zoom, motion[Y] - zoom * y - roll * x
     return True

@@ -160,11 +160,16 @@ def _settings(stage: Stage, steps: range, tracks: Layout, detections: Layout) ->
         limit=stage.max_cost + TOLERANCE,
         statuses=sum(1 << status for status in _STATUSES[stage.tracks]),
         max_hits=1.0 if stage.tracks == "new" else inf,
+        across_classes=stage.across_classes,
         misses=matching.ANY_MISSES,
         min_score=low[0],
         min_score_column=low[1],
         below_score=high[0],
         below_score_column=high[1],
         filter_column=tracks[kalman].start if reach.sigmas else 0,
-        **asdict(reach),
+        **asdict(reach)
+        | {
+            "column": tracks[reach.region].start if reach.region else reach.column,
+            "region": bool(reach.region),
+        },
     )

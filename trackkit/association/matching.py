@@ -93,7 +93,7 @@ def _score(inputs: Inputs, stage: Record, shape: tuple[int, int], work: Work, ed
         for k in range(grid.touching(cells, in_cells, order, cell_starts, extent, nearby)):
             j = nearby[k]
             detection = detections[detection_rows[j]]
-            if detection[c.GROUP] != track[c.GROUP]:
+            if detection[c.GROUP] != track[c.GROUP] and not stage.across_classes:
                 continue
             # Where there are no embeddings or user matrices, one empty entry stands for all.
             embedding = embeddings[min(detection_rows[j], len(embeddings) - 1)]

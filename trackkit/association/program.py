@@ -154,7 +154,7 @@ def _listed(step: Record, track: Floats, detection: Floats) -> float:
     for k in range(step.count):
         if detection[step.sight + 2 * k] == track[step.column]:
             return float(detection[step.sight + 2 * k + 1])
-    return nan
+    return inf if step.required else nan
 
 
 @inline

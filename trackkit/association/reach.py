@@ -25,6 +25,7 @@ class Reach:
     margin: float = 0.0  # a fraction of each box's own size
     noisy: bool = True  # whether the sigmas grow with the noisiest detection
     column: int = c.X1  # the track's predicted box, its last seen box, or its ground point
+    region: str = ""  # in place of that, a track column with the box that centres must lie in
 
 
 EVERYWHERE = Reach(everywhere=True)
@@ -33,7 +34,7 @@ EVERYWHERE = Reach(everywhere=True)
 def widest(reaches: Iterable[Reach]) -> Reach:
     """A reach that covers all of these."""
     reaches = list(reaches)
-    if len({reach.column for reach in reaches}) > 1 or EVERYWHERE in reaches:
+    if len({(reach.column, reach.region) for reach in reaches}) > 1 or EVERYWHERE in reaches:
         return EVERYWHERE
     return Reach(
         whole_boxes=any(reach.whole_boxes for reach in reaches),
@@ -43,6 +44,7 @@ def widest(reaches: Iterable[Reach]) -> Reach:
         distance=max(reach.distance for reach in reaches),
         margin=max(reach.margin for reach in reaches),
         column=reaches[0].column,
+        region=reaches[0].region,
     )
 
 

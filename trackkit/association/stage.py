@@ -30,6 +30,7 @@ class Stage(Part):
     min_score: Threshold | None = None
     below_score: Threshold | None = None
     needs_embeddings: bool = False  # it is left out until the tracker has seen some
+    across_classes: bool = False  # pairs of different class groups are left to the cost
     cascade: bool = False  # tracks choose in rounds, the most recently seen first
 
 

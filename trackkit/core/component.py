@@ -64,6 +64,9 @@ class Component(Part):
     def warp(self, tracks: TrackTable, warp: Floats) -> None:
         """Follow the camera: apply a (2, 3) affine to whatever is kept in pixels."""
 
+    def compare(self, tracks: TrackTable, frame: Frame) -> None:
+        """Prepare what costs read. Runs before the stages, and again if an interlude warps."""
+
     def review(self, tracks: TrackTable, frame: Frame) -> None:
         """Act on the final matches, before the lifecycle starts and confirms tracks."""
 

@@ -40,10 +40,12 @@ class Lifecycle(Part):
     reconfirm_hits: PositiveInt = 1  # and before a lost one is reported again
     evidence: Evidence | None = None  # a further condition for both
     confirm_at_start: bool = True  # in the first frames, do not wait for hits that cannot exist
+    propose_only: bool = False  # a component gives the IDs, to tracks that this marks "reported"
     sort_births: bool = False  # number new tracks by score and place, not by their rows
     keep_tentative: bool = False  # an unconfirmed track survives misses as a lost one does
     max_lost_seconds: NonNegativeFloat = 1.0
     max_lost_frames: NonNegativeInt | None = None  # replaces max_lost_seconds
+    min_lost_frames: NonNegativeInt = 0  # misses that a track survives at any frame rate
     report_lost_seconds: NonNegativeFloat = 0.0  # how long a settled track is reported unseen
     report_box: Literal["filtered", "detection", "midway"] = "filtered"
 
@@ -96,6 +98,8 @@ class Lifecycle(Part):
             neutral_score=evidence.neutral_score if self.evidence else -inf,
             enough=evidence.enough,
             most=max(evidence.most, evidence.enough),
+            propose_only=self.propose_only,
+            min_frames=self.min_lost_frames,
             sort_births=self.sort_births,
             keep_tentative=self.keep_tentative,
             report_seconds=self.report_lost_seconds + CLOCK_SLACK
@@ -139,7 +143,7 @@ def _count_miss(track: Floats, rules: Record, is_blank: bool) -> None:
     expired = (
         track[c.UNSEEN_SECONDS] - track[c.EXTRA_SECONDS] > rules.max_seconds
         or track[c.MISSES] >= rules.max_frames
-    )
+    ) and track[c.MISSES] >= rules.min_frames
     if expired or (track[c.STATUS] == c.TENTATIVE and not rules.keep_tentative):
         track[c.STATUS] = c.ENDED
     elif track[c.STATUS] == c.ACTIVE:
@@ -218,11 +222,14 @@ def _advance(
             continue
         detection = detections[int(track[c.MATCH])]
         _count_hit(track, detection, rules)
-        if (
+        is_due = (
             track[c.ID] == 0
             and _is_proven(track, rules, starting)
             and passes(detection, rules.confirm_score, confirm_column)
-        ):
+        )
+        if track[c.ID] == 0 and rules.propose_only:
+            track[c.REPORTED] = is_due
+        elif is_due:
             last_id += 1
             track[c.ID], track[c.REPORTED] = last_id, 1
             track[c.EVIDENCE] = max(track[c.EVIDENCE], rules.enough)

@@ -35,6 +35,7 @@ class _Steps:
     predict: list[Callable[..., None]]
     observe: list[Callable[..., None]]
     warp: list[Callable[..., None]]
+    compare: list[Callable[..., None]]
     review: list[Callable[..., None]]
     update: list[Callable[..., None]]
 
@@ -138,14 +139,16 @@ class Loop:
                 self._follow_camera(self._checked_warp(frame.warp))
             if tracks.layout is not self._matched_layout:
                 self._prepare_stages()
+            for compare in steps.compare:
+                compare(tracks, frame)
             for match, interludes in self._rounds:
                 for stage in match:
                     stage(tracks, frame)
                 for intervene in interludes:
                     if (correction := intervene(tracks, frame)) is not None:
                         self._follow_camera(correction)
-                        for stage in match:
-                            stage(tracks, frame)
+                        for step in (*steps.compare, *match):
+                            step(tracks, frame)
             for review in steps.review:
                 review(tracks, frame)
             self._lifecycle.advance(tracks, frame)

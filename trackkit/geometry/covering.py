@@ -4,22 +4,25 @@ from math import isnan
 
 import numpy as np
 
+from trackkit.core import columns as c
 from trackkit.core.arrays import Floats, Ints
 from trackkit.core.jit import allocating_helper, helper
 from trackkit.geometry import grid
 from trackkit.geometry.boxes import area_of, box_at, intersection, iou
 
 # Columns of the array that `covering` fills.
-RANK, ASKED, COVERED, OVERLAP, WIDTH = range(5)
+RANK, ASKED, COVERED, OVERLAP, COVERED_IN_CLASS, OVERLAP_ACROSS_CLASSES, WIDTH = range(7)
 
 
 @allocating_helper
 def covering(table: Floats, answers: Floats) -> None:
     """For each row that is ASKED, set the largest share of its box that one box of a higher RANK
-    has COVERED, and their largest OVERLAP (IoU). Rows of rank NaN take no part."""
+    has COVERED, and their largest OVERLAP (IoU); and the same among the boxes of its own class,
+    and of the others. Rows of rank NaN take no part."""
     asked = 0
     for answer in answers:
         answer[COVERED] = answer[OVERLAP] = 0.0
+        answer[COVERED_IN_CLASS] = answer[OVERLAP_ACROSS_CLASSES] = 0.0
         asked += answer[ASKED] != 0
     if asked:
         count = len(table)
@@ -38,5 +41,10 @@ def _fill(table: Floats, answers: Floats, asked: int, in_cells: Floats, indices:
             if answers[nearby[found], RANK] > answer[RANK]:
                 other = box_at(table[nearby[found]], 0)
                 shared = area_of(intersection(box, other))
-                answer[COVERED] = max(answer[COVERED], shared / area_of(box))
-                answer[OVERLAP] = max(answer[OVERLAP], iou(box, other))
+                covered, overlap = shared / area_of(box), iou(box, other)
+                answer[COVERED] = max(answer[COVERED], covered)
+                answer[OVERLAP] = max(answer[OVERLAP], overlap)
+                if table[nearby[found], c.CLASS] == table[k, c.CLASS]:
+                    answer[COVERED_IN_CLASS] = max(answer[COVERED_IN_CLASS], covered)
+                else:
+                    answer[OVERLAP_ACROSS_CLASSES] = max(answer[OVERLAP_ACROSS_CLASSES], overlap)

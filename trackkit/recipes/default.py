@@ -1,67 +1,65 @@
 """Our own tracker."""
 
 from trackkit.engine.recipe import Recipe
+from trackkit.learnt.network import SHIPPED
 from trackkit.parts import (
     AdaptiveKalman,
     BoxFlow,
     CentreDistance,
-    Coasting,
-    Doubt,
-    Evidence,
-    IoU,
+    ClassVotes,
+    LearntCost,
+    LearntStatus,
     Lifecycle,
-    Likelihood,
-    NoDuplicates,
+    PairNetwork,
     Resemblance,
-    ScoreDifference,
-    ScoreScale,
     Signatures,
     SizeChange,
     Stage,
-    TrackColumn,
-    Turnover,
+    Statistics,
 )
 
 
-def adaptive(*, max_lost_seconds: float = 3.0, signatures: bool = True) -> Recipe:
-    """One configuration for every detector, frame rate and scene: it learns them as it goes.
+def adaptive(
+    *, max_lost_seconds: float = 3.0, signatures: bool = True, strict_classes: bool = False
+) -> Recipe:
+    """One configuration for every detector, frame rate and scene: two small networks decide.
 
     It uses embeddings if it gets any, or else, with `signatures`, the colours in the image.
     """
-    cost = (
-        Likelihood()
-        + 2.4 * IoU()
-        + 6.0 * Doubt()
-        + 1.2 * ScoreDifference()
-        + TrackColumn("handicap")
-        + 0.089 * TrackColumn("sharpness")
-        + 0.67 * Resemblance()
+    recipe = learnt(SHIPPED, SHIPPED)
+    first, *rest = recipe.stages
+    return recipe.replace(
+        components=[*recipe.components, *([Signatures()] if signatures else [])],
+        stages=[first.replace(across_classes=not strict_classes), *rest],
+        lifecycle=recipe.lifecycle.replace(max_lost_seconds=max_lost_seconds),
     )
-    # What no motion model expects: a jerk after a calm, a start from rest, a fast newcomer.
-    unlike, distance = Resemblance(reward=0), CentreDistance(relative=True)
-    jerk = IoU() + 0.2 * Doubt() + 0.1 * unlike
-    start = IoU(box="last_seen") + 0.2 * Doubt() + 0.1 * unlike
-    leap = distance + 4 * SizeChange() + unlike
+
+
+def learnt(cost_weights: str, status_weights: str) -> Recipe:
+    # An object that comes back after a long absence, beyond the network's reach.
+    distance = CentreDistance(relative=True)
     alike = Resemblance(required=True).gated(distance, max_cost=12)
     comeback = (0.3 * distance + 2.3 * SizeChange() + Resemblance()).gated(alike, max_cost=-0.5)
     return Recipe(
         motion=AdaptiveKalman(),
-        components=[ScoreScale(), *([Signatures()] if signatures else []), Turnover(), Coasting()],
+        components=[
+            Statistics(),
+            ClassVotes(),
+            PairNetwork(cost_weights),
+            LearntStatus(status_weights),
+        ],
         stages=[
-            Stage(cost, min_score=0.1, max_cost=12.7),
-            Stage(jerk, tracks="recent", max_cost=0.5),
-            Stage(start, tracks="active", min_score=0.8, max_cost=0.6),
+            Stage(LearntCost() + 0.5 * Resemblance(), max_cost=0.0, across_classes=True),
             Stage(comeback, tracks="lost", min_score=0.5, max_cost=1.4, needs_embeddings=True),
-            Stage(leap, tracks="new", min_score=0.8, max_cost=4),
-            BoxFlow(),
-            NoDuplicates(),
+            BoxFlow(roll=True, rematch_shift=0.05),
         ],
         lifecycle=Lifecycle(
-            birth_score=0.29,
+            birth_score=0.3,
             confirm_hits=1,
+            propose_only=True,
+            keep_tentative=True,
             sort_births=True,
-            evidence=Evidence(),
-            max_lost_seconds=max_lost_seconds,
-            report_box="midway",
+            max_lost_seconds=3.0,
+            min_lost_frames=1,
         ),
     )

@@ -1,1 +1,5 @@
-"""Made-up scenes with known answers, for the demo, the tests and the benchmarks."""
+"""Seeded, made-up scenes and detectors, with their ground truth."""
+
+from trackkit.simulation.scenes import Scene, simulate
+
+__all__ = ["Scene", "simulate"]

@@ -1,0 +1,1 @@
+"""The parts of the default tracker that are small networks, and what they read."""

@@ -1,0 +1,217 @@
+"""A cost that a network gives: the log odds against a detection continuing a track."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import inf
+from typing import Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from trackkit.association import program
+from trackkit.association.cost import Context, Cost
+from trackkit.association.program import instruction
+from trackkit.association.reach import Reach
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import Direct, allocating_kernel, helper, inline
+from trackkit.core.table import Shapes, TrackTable
+from trackkit.geometry.boxes import box_around, box_at, centre_of, hull, put_box
+from trackkit.learnt import candidates as near
+from trackkit.learnt import columns as s
+from trackkit.learnt.features import PAIR_FEATURES, pair_features
+from trackkit.learnt.network import SHIPPED, Layers, Singles, decode, forward
+from trackkit.learnt.statistics import NO_BOX, Statistics
+from trackkit.learnt.votes import CLASS_VOTES, ClassVotes
+from trackkit.motion.kalman import BOX_FILTER
+
+# A track has the hull of its candidates' centres, then a key. A detection lists keys and costs.
+REGION, LISTED_COSTS, KEY, LISTED = "_candidate_region", "_pair_costs", 4, 5
+SETTLED_ODDS = 8.0  # log odds of a pair without a rival
+LEAST_ODDS = -8.0  # of a detection's BEST_FIT and BEST_CLAIM
+
+
+class LearntCost(Cost):
+    """Minus the log odds that a detection continues a track, against leaving both unmatched.
+
+    So `max_cost=0` takes the likeliest matching. `PairNetwork` holds the weights and settings.
+    """
+
+    def instructions(self, context: Context) -> Iterator[Records]:
+        yield instruction(
+            program.LISTED,
+            column=context.layout[REGION].start + KEY,
+            sight=context.detection_layout[LISTED_COSTS].start,
+            count=LISTED,
+            required=True,
+        )
+
+    def lowest(self) -> float:
+        return -inf
+
+    def reach(self, limit: float) -> Reach:
+        return Reach(whole_boxes=False, margin=0.5, region=REGION)
+
+    def needs(self) -> Iterator[Component]:
+        yield from (Statistics(), ClassVotes(), PairNetwork())
+
+
+class PairNetwork(Component):
+    """Scores the pairs that `LearntCost` reads. It is added by itself; list it to change it."""
+
+    uses_images = False
+
+    weights: str = Field(default=SHIPPED, kw_only=False, repr=False)
+    min_score: float = 0.1  # fainter detections continue no track
+    sigmas: NonNegativeFloat = 4.0  # of the prediction: how far to look for candidates
+    reach: PositiveFloat = 1.5  # box sizes, beyond those
+    first_reach: PositiveFloat = 7.0  # the same for a track whose speed is not yet known
+    relabel_seconds: NonNegativeFloat = (
+        0.5  # a track lost for longer takes no class that is new to it
+    )
+    settled_iou: float = Field(default=0.65, gt=0, le=1)  # a pair needs no network from this IoU,
+    settled_lead: PositiveFloat = 0.45  # if every rival's is lower by this much
+
+    @model_validator(mode="after")
+    def _has_sound_weights(self) -> Self:
+        decode(self.weights, "cost", PAIR_FEATURES, 1)
+        return self
+
+    @cached_property
+    def layers(self) -> Layers:
+        return decode(self.weights, "cost", PAIR_FEATURES, 1)
+
+    def columns(self) -> Shapes:
+        return {REGION: (KEY + 1,)}
+
+    def detection_columns(self) -> Shapes:
+        return {LISTED_COSTS: (LISTED, 2)}
+
+    def needs(self) -> Iterator[Component]:
+        yield from (Statistics(), ClassVotes())
+
+    def compare(self, tracks: TrackTable, frame: Frame) -> None:
+        self._score(tracks, frame, False)
+
+    def _score(self, tracks: TrackTable, frame: Frame, keep: bool) -> tuple[Ints, Singles] | None:
+        ours, theirs = tracks.layout, frame.detections.layout
+        return _score_pairs.call(
+            tracks.data,
+            frame.detections.data,
+            (
+                ours[BOX_FILTER][0],
+                ours[s.STATISTICS][0],
+                ours[CLASS_VOTES][0],
+                theirs[s.STATISTICS][0],
+            ),
+            (ours[REGION][0], theirs[LISTED_COSTS][0]),
+            tracks.memory[s.CLASS_STATISTICS],
+            tracks.memory[s.VIEW_MEMORY],
+            self.layers,
+            self._settings,
+            frame.dt,
+            keep,
+        )
+
+
+@inline
+def _list(track: Floats, detection: Floats, own: int, lists: tuple[int, int], odds: float) -> None:
+    """Put a pair in the detection's list, in place of its worst."""
+    region, listed, worst = lists[0], detection[lists[1] :], 0
+    for k in range(1, LISTED):
+        worst = k if listed[2 * k + 1] > listed[2 * worst + 1] else worst
+    if -odds < listed[2 * worst + 1]:
+        listed[2 * worst], listed[2 * worst + 1] = track[region + KEY], -odds
+        point = box_around(centre_of(box_at(detection, c.X1)), (0.0, 0.0))
+        put_box(track, region, hull(box_at(track, region), point))
+    odds = min(odds, SETTLED_ODDS)
+    detection[own + s.BEST_FIT] = max(detection[own + s.BEST_FIT], odds)
+    if track[c.STATUS] == c.LOST:
+        detection[own + s.BEST_CLAIM] = max(detection[own + s.BEST_CLAIM], odds)
+
+
+@helper
+def _clear(tracks: Floats, detections: Floats, own: int, lists: tuple[int, int]) -> None:
+    for i in range(len(tracks)):
+        put_box(tracks[i], lists[0], NO_BOX)
+        tracks[i, lists[0] + KEY] = i + 1
+    for detection in detections:
+        detection[own + s.BEST_FIT] = detection[own + s.BEST_CLAIM] = LEAST_ODDS
+        for k in range(LISTED):
+            detection[lists[1] + 2 * k], detection[lists[1] + 2 * k + 1] = 0.0, inf
+
+
+@helper
+def _describe(
+    tables: tuple[Floats, Floats],
+    columns: near.Columns,
+    memory: tuple[Floats, Floats],
+    candidates: Floats,
+    rivalries: tuple[Floats, Floats],
+    pairs: Ints,
+    features: Singles,
+    dt: float,
+) -> None:
+    """Fill `features`, and replace each pair's rank by its detection's row."""
+    for k in range(len(features)):
+        i, candidate = pairs[k, 0], candidates[pairs[k, 0], pairs[k, 1]]
+        j = pairs[k, 1] = int(candidate[near.ROW])
+        track, detection, rivals = tables[0][i], tables[1][j], (rivalries[0][i], rivalries[1][j])
+        pair_features(
+            features[k], track, detection, columns, memory[0], memory[1], candidate, rivals, dt
+        )
+
+
+@helper
+def _list_all(
+    tables: tuple[Floats, Floats],
+    own: int,
+    lists: tuple[int, int],
+    candidates: Floats,
+    rivalry: Floats,
+    pairs: Ints,
+    odds: Singles,
+) -> None:
+    tracks, detections = tables
+    for i in range(len(tracks)):
+        if rivalry[i, near.IS_SETTLED]:
+            _list(tracks[i], detections[int(candidates[i, 0, near.ROW])], own, lists, SETTLED_ODDS)
+    for k in range(len(odds)):
+        _list(tracks[pairs[k, 0]], detections[pairs[k, 1]], own, lists, float(odds[k, 0]))
+
+
+@Direct
+@allocating_kernel
+def _score_pairs(
+    tracks: Floats,
+    detections: Floats,
+    columns: near.Columns,
+    lists: tuple[int, int],
+    table: Floats,
+    view: Floats,
+    layers: Layers,
+    settings: Records,
+    dt: float,
+    keep: bool,
+) -> tuple[Ints, Singles] | None:
+    """List the likely pairs' costs, at the tracks' and the detections' columns `lists`.
+
+    With `keep`, returns the (N, 2) rows of the pairs that the network scored, and their features.
+    """
+    for i in range(len(tracks)):
+        if tracks[i, c.MATCH] >= 0:  # an interlude has let the matches stand
+            return None
+    tables, rules, count = (tracks, detections), settings[0], len(detections)
+    _clear(tracks, detections, columns[3], lists)
+    candidates = np.empty((len(tracks), near.MAX_CANDIDATES, near.CANDIDATE_WIDTH))
+    rivalries = np.empty((len(tracks), near.RIVALRY_WIDTH)), np.empty((count, near.RIVALRY_WIDTH))
+    work = np.empty((2, count + 1, 4)), np.empty((4, count + 2), np.int64)
+    near.gather(tables, columns, rules, dt, candidates, rivalries, work)
+    pairs = np.empty((len(tracks) * near.MAX_CANDIDATES + 1, 2), np.int64)
+    count = near.select(tables, rules, candidates, rivalries, pairs)
+    features = np.empty((count, PAIR_FEATURES), np.float32)
+    _describe(tables, columns, (table, view), candidates, rivalries, pairs, features, dt)
+    odds = forward(features, layers)
+    _list_all(tables, columns[3], lists, candidates, rivalries[0], pairs, odds)
+    return (pairs[:count], features) if keep else None

@@ -1,0 +1,195 @@
+"""A network's decisions on each track: whether it gets an ID, is reported, and at which box."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import nan
+from typing import Self
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, model_validator
+
+from trackkit.core import columns as c
+from trackkit.core.arrays import Floats, Ints, Record, Records
+from trackkit.core.component import Component, Frame
+from trackkit.core.jit import Direct, allocating_kernel, helper, inline
+from trackkit.core.table import TrackTable
+from trackkit.geometry import covering as cover
+from trackkit.geometry.boxes import Box, box_around, box_at, centre_of, put_box, size_of
+from trackkit.learnt import columns as s
+from trackkit.learnt.candidates import Columns
+from trackkit.learnt.features import STATUS_FEATURES, slow_box, status_features
+from trackkit.learnt.network import SHIPPED, Layers, Singles, decode, forward
+from trackkit.learnt.statistics import Statistics
+from trackkit.motion.kalman import BOX_FILTER
+
+# The outputs: two log odds, then for the centre's x and y, the width and the height, how far to
+# move from the filter's box to the last detection's, and to the slow filter's.
+CONFIRM, REPORT, TO_SEEN, TO_SLOW, OUTPUTS = 0, 1, 2, 6, 10
+LEAST_GAIN, MOST_GAIN = -0.5, 1.25
+OVERLAP_SECONDS = 0.3
+
+
+class LearntStatus(Component):
+    """Gives IDs to the tracks that `Lifecycle(propose_only=True)` proposes, decides which tracks
+    are reported, and sets their boxes."""
+
+    uses_images = False
+
+    weights: str = Field(default=SHIPPED, kw_only=False, repr=False)
+    confirm_odds: float = 0.0  # log odds from which a track gets an ID; higher gives fewer
+    report_odds: float = 0.0  # and from which it is reported; lower reports more
+    max_coast_seconds: NonNegativeFloat = 1.0  # a track is not reported after longer unseen
+    tentative_seconds: NonNegativeFloat = 0.2  # one without an ID ends after longer, and two misses
+    adjust_boxes: bool = True
+
+    @model_validator(mode="after")
+    def _has_sound_weights(self) -> Self:
+        decode(self.weights, "status", STATUS_FEATURES, OUTPUTS)
+        return self
+
+    @cached_property
+    def layers(self) -> Layers:
+        return decode(self.weights, "status", STATUS_FEATURES, OUTPUTS)
+
+    def needs(self) -> Iterator[Component]:
+        yield Statistics()
+
+    def update(self, tracks: TrackTable, frame: Frame) -> None:
+        self._decide(tracks, frame, False)
+
+    def _decide(
+        self, tracks: TrackTable, frame: Frame, keep: bool
+    ) -> tuple[Ints, Singles, Floats] | None:
+        ours, theirs = tracks.layout, frame.detections.layout
+        tracks.last_id, kept = _decide.call(
+            tracks.data,
+            frame.detections.data,
+            (ours[BOX_FILTER][0], ours[s.STATISTICS][0], 0, theirs[s.STATISTICS][0]),
+            tracks.memory[s.CLASS_STATISTICS],
+            tracks.memory[s.VIEW_MEMORY],
+            self.layers,
+            self._settings,
+            tracks.last_id,
+            frame.dt,
+            keep,
+        )
+        return kept
+
+
+@helper
+def _select(tracks: Floats, is_blank: bool, rules: Record, rows: Ints, covered: Floats) -> int:
+    """List the tracks that there is something to decide about, and rank those that were seen."""
+    count = 0
+    for i in range(len(tracks)):
+        track, is_seen = tracks[i], tracks[i, c.MATCH] >= 0
+        is_stale = track[c.MISSES] > 0 and track[c.UNSEEN_SECONDS] > rules.tentative_seconds
+        if track[c.ID] == 0 and not is_seen and is_stale:
+            track[c.STATUS] = c.ENDED
+        may_coast = track[c.UNSEEN_SECONDS] <= rules.max_coast_seconds and not is_blank
+        is_open = track[c.STATUS] != c.ENDED and (is_seen or (track[c.ID] > 0 and may_coast))
+        # Older tracks outrank newer ones, and seen tracks the unseen.
+        rank = (len(tracks) - i) * (1.0 if track[c.ID] > 0 else 1e-7) if is_seen else 0.0
+        covered[i, cover.RANK], covered[i, cover.ASKED] = rank if is_open else nan, is_open
+        rows[count] = i
+        count += is_open
+    return count
+
+
+@helper
+def _describe(
+    tables: tuple[Floats, Floats],
+    columns: Columns,
+    memory: tuple[Floats, Floats],
+    rows: Ints,
+    covered: Floats,
+    unseen: Floats,
+    features: Singles,
+    boxes: Floats,
+    dt: float,
+) -> None:
+    """Fill `features`, and (N, 3, 4) `boxes`: the filter's, the last seen and the slow one."""
+    for k in range(len(features)):
+        track, answer = tables[0][rows[k]], covered[rows[k]]
+        own, seen, box = track[columns[1] :], unseen, box_at(track, c.SEEN_X1)
+        if track[c.MATCH] >= 0:
+            detection = tables[1][int(track[c.MATCH])]
+            seen, box = detection[columns[3] :], box_at(detection, c.X1)
+            own[s.COVER] = answer[cover.COVERED]
+            gain = max(dt / (dt + OVERLAP_SECONDS), 1.0 / track[c.HITS])
+            own[s.MEAN_OVERLAP] += gain * (answer[cover.OVERLAP] - own[s.MEAN_OVERLAP])
+        slow = slow_box(own, 0.0 if track[c.MATCH] >= 0 else track[c.UNSEEN_SECONDS])
+        status_features(
+            features[k], track, seen, (box, slow), columns, memory[0], memory[1], answer, dt
+        )
+        for which, each in enumerate((box_at(track, c.X1), box, slow)):
+            put_box(boxes[k, which], 0, each)
+
+
+@inline
+def _blend(boxes: Floats, outputs: Singles, k: int) -> float:
+    filtered, seen, slow = (
+        _coordinate(boxes[0], k),
+        _coordinate(boxes[1], k),
+        _coordinate(boxes[2], k),
+    )
+    to_seen = min(max(float(outputs[TO_SEEN + k]), LEAST_GAIN), MOST_GAIN)
+    to_slow = min(max(float(outputs[TO_SLOW + k]), LEAST_GAIN), MOST_GAIN)
+    value = filtered + to_seen * (seen - filtered) + to_slow * (slow - filtered)
+    return value if k < 2 else max(value, 0.5 * min(filtered, seen))
+
+
+@inline
+def _coordinate(row: Floats, k: int) -> float:
+    return centre_of(box_at(row, 0))[k] if k < 2 else size_of(box_at(row, 0))[k - 2]
+
+
+@inline
+def _adjusted(boxes: Floats, outputs: Singles) -> Box:
+    centre = _blend(boxes, outputs, 0), _blend(boxes, outputs, 1)
+    return box_around(centre, (_blend(boxes, outputs, 2), _blend(boxes, outputs, 3)))
+
+
+@helper
+def _apply(
+    tracks: Floats, rows: Ints, boxes: Floats, outputs: Singles, rules: Record, last_id: int
+) -> int:
+    for k in range(len(outputs)):
+        track = tracks[rows[k]]
+        if track[c.ID] > 0:
+            track[c.REPORTED] = outputs[k, REPORT] >= rules.report_odds
+        elif track[c.REPORTED] and outputs[k, CONFIRM] >= rules.confirm_odds:
+            last_id += 1
+            track[c.ID], track[c.STATUS] = last_id, c.ACTIVE
+        else:
+            track[c.REPORTED] = 0
+        if track[c.REPORTED] and rules.adjust_boxes:
+            put_box(track, c.X1, _adjusted(boxes[k], outputs[k]))
+    return last_id
+
+
+@Direct
+@allocating_kernel
+def _decide(
+    tracks: Floats,
+    detections: Floats,
+    columns: Columns,
+    table: Floats,
+    view: Floats,
+    layers: Layers,
+    settings: Records,
+    last_id: int,
+    dt: float,
+    keep: bool,
+) -> tuple[int, tuple[Ints, Singles, Floats] | None]:
+    """Set the tracks' IDs, "reported" and boxes. Returns the last ID given and, with `keep`, the
+    rows that the network judged, their features and their three boxes."""
+    rows, covered = np.empty(len(tracks) + 1, np.int64), np.empty((len(tracks), cover.WIDTH))
+    count = _select(tracks, len(detections) == 0, settings[0], rows, covered)
+    cover.covering(tracks, covered)
+    features, boxes = np.empty((count, STATUS_FEATURES), np.float32), np.empty((count, 3, 4))
+    unseen = np.zeros(s.DETECTION_WIDTH)
+    _describe(
+        (tracks, detections), columns, (table, view), rows, covered, unseen, features, boxes, dt
+    )
+    last_id = _apply(tracks, rows, boxes, forward(features, layers), settings[0], last_id)
+    return last_id, (rows[:count], features, boxes) if keep else None
