@@ -31,4 +31,5 @@ from .pipeline.tracking import iter_tracks as iter_tracks
 from .pipeline.tracking import track as track
 from .pipeline.tracking import track_site as track_site
 from .recipes import create_tracker as create_tracker
+from .training.training import train as train
 from .training.tuning import tune as tune

@@ -32,6 +32,7 @@ from trackkit.engine.lifecycle import Evidence, Lifecycle
 from trackkit.ground.density import RegionDensity
 from trackkit.ground.mapping import GroundMapping
 from trackkit.learnt.cost import LearntCost, PairNetwork
+from trackkit.learnt.departures import Departures
 from trackkit.learnt.statistics import Statistics
 from trackkit.learnt.status import LearntStatus
 from trackkit.learnt.votes import ClassVotes
@@ -63,6 +64,7 @@ __all__ = [
     "Cosine",
     "Cost",
     "Course",
+    "Departures",
     "Doubt",
     "Evidence",
     "Existence",

@@ -16,7 +16,7 @@ def test_it_is_the_default():
 
 
 @pytest.mark.parametrize("score", [0.2, 0.4, 0.55, 0.65])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(10))
 def test_doubtful_one_frame_boxes_use_up_no_ids(score, seed):
     random = np.random.default_rng(seed)
     frames = [[box(2 * k), box(300 + k)] for k in range(51)]

@@ -10,7 +10,18 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from trackkit.cli import calibrate, convert, demo, evaluate, multicam, mvtrack, refine, track, tune
+from trackkit.cli import (
+    calibrate,
+    convert,
+    demo,
+    evaluate,
+    multicam,
+    mvtrack,
+    refine,
+    track,
+    train,
+    tune,
+)
 from trackkit.core.errors import InputError, MissingExtraError, without_secrets
 
 app = typer.Typer(
@@ -26,6 +37,7 @@ app.command("multicam")(multicam.command)
 app.command("refine")(refine.command)
 app.command("eval")(evaluate.command)
 app.command("convert")(convert.command)
+app.command("train")(train.command)
 app.command("tune")(tune.command)
 app.add_typer(calibrate.app, name="calibrate")
 app.add_typer(mvtrack.app, name="mvtrack")

@@ -1,7 +1,7 @@
 """`trackkit tune`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -9,6 +9,9 @@ from trackkit.cli.printing import announcing_compilation
 from trackkit.core.defaults import TUNING_HOLD_OUT, TUNING_TRIALS
 from trackkit.core.errors import InputError
 from trackkit.core.files import replacing
+
+if TYPE_CHECKING:
+    from trackkit.training.splits import Tuning
 
 
 def command(
@@ -52,11 +55,15 @@ def command(
             progress=True,
         )
         tuning.recipe.save(draft)
-    for label, split in (("Tuned on", tuning.tuned_on), ("Held out", tuning.held_out)):
+    print_tuning(tuning, out)
+
+
+def print_tuning(tuning: "Tuning", out: Path, verb: str = "Tuned") -> None:
+    for label, split in ((f"{verb} on", tuning.tuned_on), ("Held out", tuning.held_out)):
         changes = (
             f"{m} {split.before[m]:.2f} -> {split.after[m]:.2f}" for m in ("HOTA", "MOTA", "IDF1")
         )
-        print(f"{label} {', '.join(split.names)}\n  {', '.join(changes)}")
+        print(f"{label} {', '.join(dict.fromkeys(split.names))}\n  {', '.join(changes)}")
     print(f"Wrote {out}; use it with --tracker {out}.")
     if tuning.held_out.after["HOTA"] <= tuning.held_out.before["HOTA"]:
         print("It is no better on the held-out data, so prefer the original recipe.")

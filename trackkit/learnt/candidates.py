@@ -11,6 +11,7 @@ from trackkit.geometry.boxes import (
     area_of,
     box_around,
     box_at,
+    buffered,
     centre_of,
     hull,
     iou,
@@ -22,7 +23,9 @@ from trackkit.learnt import columns as s
 from trackkit.learnt.votes import share_of_votes
 from trackkit.motion import planar
 
-MAX_CANDIDATES = 6  # the nearest detections of a track
+NEAR = 0.3  # of its size: a track first looks for centres this far around its box
+GOOD_DISTANCE, FAINT_DISTANCE = 0.35, 1.0  # it stops at such a one; a faint box must be this near
+MAX_CANDIDATES = 5  # the nearest detections of a track
 MAX_SIGMAS_IN_SIZES = 6.0
 MAX_AREA_RATIO = 8.0
 # Columns of a candidate: the detection's row, the boxes' IoU, and their distance in box sizes.
@@ -62,7 +65,9 @@ def _distance(a: Box, b: Box) -> float:
 
 
 @inline
-def _may_relabel(track: Floats, votes: Floats, group: float, rules: Record, dt: float) -> bool:
+def _may_take(track: Floats, votes: Floats, group: float, rules: Record, dt: float) -> bool:
+    if group == track[c.GROUP]:
+        return True
     is_recent = track[c.MISSES] == 0 or track[c.UNSEEN_SECONDS] + dt <= rules.relabel_seconds
     return is_recent or share_of_votes(votes, group) > 0.0
 
@@ -111,34 +116,44 @@ def gather(
 ) -> None:
     """Fill each track's (MAX_CANDIDATES, CANDIDATE_WIDTH) `candidates`, and both `rivalries`."""
     tracks, detections = tables
-    points, in_cells, indices = work[0][0], work[0][1], work[1]
+    points, in_cells = work[0][0], work[0][1]
+    order, starts, nearby, rows = work[1][0], work[1][1], work[1][2], work[1][3]
     for side in rivalries:
         for rivalry in side:
             rivalry[BEST_OVERLAP] = rivalry[NEXT_OVERLAP] = rivalry[COUNT] = rivalry[IS_SETTLED] = 0
             rivalry[BEST_DISTANCE] = rivalry[NEXT_DISTANCE] = FAR
     count = 0
     for j in range(len(detections)):
-        indices[3, count] = j
+        rows[count] = j
         put_box(points[count], 0, box_around(centre_of(box_at(detections[j], c.X1)), (0.0, 0.0)))
         is_free = detections[j, c.MATCH] == c.FREE
         count += is_free and detections[j, c.CONFIDENCE] >= rules.min_score
-    cells = grid.build(points[:count], len(tracks), in_cells, indices[0], indices[1])
+    cells = grid.build(points[:count], len(tracks), in_cells, order, starts)
     for i in range(len(tracks)):
         track, count = tracks[i], 0
         if track[c.STATUS] == c.ENDED:
             continue
-        box, gate = box_at(track, c.X1), _gate(track, columns, rules, dt)
-        for k in range(grid.touching(cells, in_cells, indices[0], indices[1], gate, indices[2])):
-            j = indices[3, indices[2, k]]
-            other, group = box_at(detections[j], c.X1), detections[j, c.GROUP]
-            if max(area_of(box), area_of(other)) > MAX_AREA_RATIO * min(
-                area_of(box), area_of(other)
-            ):
-                continue
-            if group == track[c.GROUP] or _may_relabel(
-                track, track[columns[2] :], group, rules, dt
-            ):
-                count = _insert(candidates[i], count, j, _distance(box, other))
+        box, votes = box_at(track, c.X1), track[columns[2] :]
+        gate, min_score = buffered(box, NEAR), rules.min_score
+        for is_wide in (False, True):  # look further only if nothing near fits
+            if is_wide and count and candidates[i, 0, DISTANCE] < GOOD_DISTANCE:
+                break
+            if is_wide:
+                gate, min_score, count = (
+                    hull(gate, _gate(track, columns, rules, dt)),
+                    rules.far_score,
+                    0,
+                )
+            for k in range(grid.touching(cells, in_cells, order, starts, gate, nearby)):
+                detection = detections[rows[nearby[k]]]
+                other = box_at(detection, c.X1)
+                distance = _distance(box, other)
+                is_alike = max(area_of(box), area_of(other)) < MAX_AREA_RATIO * min(
+                    area_of(box), area_of(other)
+                )
+                is_sure = (detection[c.CONFIDENCE] >= min_score) | (distance < FAINT_DISTANCE)
+                if is_alike & is_sure and _may_take(track, votes, detection[c.GROUP], rules, dt):
+                    count = _insert(candidates[i], count, rows[nearby[k]], distance)
         for candidate in candidates[i, :count]:
             j = int(candidate[ROW])
             candidate[OVERLAP] = iou(box, box_at(detections[j], c.X1))

@@ -8,9 +8,10 @@ SIZE_FILTER_ERROR, SIZE_SLOW_ERROR, SIZE_STEP = range(7, 10)
 AFTER_MISS, RELABELLED, MEASURES = range(10, 13)
 
 # A class's row: those means, then its own.
-FLOW_X, FLOW_Y, LOG_SIZE = range(MEASURES, MEASURES + 3)  # box sizes a second; log pixels
+FLOW_X, FLOW_Y = MEASURES, MEASURES + 1  # box sizes a second
+SQUARED_PROBABILITY, LOG_SIZE = MEASURES + 2, MEASURES + 3
 CLASS_MEANS = LOG_SIZE + 1
-GROUP, WEIGHT, LAST_SEEN = range(CLASS_MEANS, CLASS_MEANS + 3)
+GROUP, WEIGHT, LAST_TRACKED, LAST_SEEN = range(CLASS_MEANS, CLASS_MEANS + 4)
 # Fading sums: seconds that tracks were seen for, IDs given, and for confident births, all and
 # those that were missed before they got an ID; lost tracks that were found again, and all losses.
 EXPOSURE, ARRIVALS, BIRTHS, FALSE_BIRTHS, RECOVERIES, LOSSES, CLASS_WIDTH = range(

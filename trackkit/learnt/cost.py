@@ -64,6 +64,7 @@ class PairNetwork(Component):
 
     weights: str = Field(default=SHIPPED, kw_only=False, repr=False)
     min_score: float = 0.1  # fainter detections continue no track
+    far_score: float = 0.4  # and those under this, only one that they overlap well
     sigmas: NonNegativeFloat = 4.0  # of the prediction: how far to look for candidates
     reach: PositiveFloat = 1.5  # box sizes, beyond those
     first_reach: PositiveFloat = 7.0  # the same for a track whose speed is not yet known

@@ -19,6 +19,7 @@ from trackkit.learnt.votes import share_of_votes
 from trackkit.motion import planar
 
 PAIR_FEATURES, STATUS_FEATURES = 80, 72
+PAIR_CLASS_FEATURES, STATUS_CLASS_FEATURES = 13, 16  # the last ones, which describe the class
 # Counts and times are capped, so that a stream of weeks looks like the clips that were trained on.
 MAX_HITS, MAX_SECONDS, MAX_SIZES = 60.0, 4.0, 5.0
 
@@ -101,7 +102,11 @@ def pair_features(
         0.5 * rivalries[0][near.COUNT],
     )
     scores = (
-        *(3.0 * probability, 3.0 * detection[c.CONFIDENCE], 3.0 * track[c.CONFIDENCE]),
+        *(
+            3.0 * probability,
+            (probability - usual[s.PROBABILITY]) / classes.probability_spread(usual),
+            3.0 * track[c.CONFIDENCE],
+        ),
         5.0 * (probability - own[s.LAST_PROBABILITY]),
         5.0 * (probability - own[s.PROBABILITY]),
         *(2.0 * seen[s.ITS_COVER], 3.0 * seen[s.ITS_OVERLAP], 2.0 * own[s.COVER]),
@@ -189,10 +194,15 @@ def status_features(
     at = _status_axis(row, at, track, filters, own, boxes, view, 1, dt)
     width, height = size_of(box)
     arrivals, false_births, recoveries, knowledge = classes.rates(usual)
+    spread = classes.probability_spread(usual)
     gap = track[c.UNSEEN_SECONDS] if is_missed else own[s.GAP]
     size = 0.5 * log(area_of(box)) - usual[s.LOG_SIZE] if usual[s.WEIGHT] > 0.0 else 0.0
     history = (
-        *(2.0 * is_missed, 2.0 * (track[c.ID] > 0), min(track[c.HITS], MAX_HITS) - 1.0),
+        *(
+            2.0 * is_missed,
+            10.0 * (own[s.LAST_PROBABILITY] / max(own[s.BEST_PROBABILITY], 1e-3) - 1.0),
+            min(track[c.HITS], MAX_HITS) - 1.0,
+        ),
         *(min(track[c.STREAK], MAX_HITS), min(track[c.MISSES], MAX_HITS)),
         5.0 * min(gap, MAX_SECONDS),
         *(3.0 * min(own[s.AGE], MAX_SECONDS), 20.0 * min(dt, MAX_SECONDS)),
@@ -200,13 +210,13 @@ def status_features(
     )
     scores = (
         *(3.0 * track[c.CONFIDENCE], 3.0 * own[s.LAST_PROBABILITY], 3.0 * own[s.PROBABILITY]),
-        *(3.0 * own[s.BEST_PROBABILITY], 3.0 * usual[s.PROBABILITY]),
-        5.0 * (own[s.LAST_PROBABILITY] - usual[s.PROBABILITY]),
-        5.0 * (own[s.PROBABILITY] - usual[s.PROBABILITY]),
+        *((own[s.BEST_PROBABILITY] - usual[s.PROBABILITY]) / spread, 10.0 * spread),
+        (own[s.LAST_PROBABILITY] - usual[s.PROBABILITY]) / spread,
+        (own[s.PROBABILITY] - usual[s.PROBABILITY]) / spread,
     )
     surroundings = (
         *(2.0 * seen[s.ITS_COVER], 3.0 * seen[s.ITS_OVERLAP]),
-        *(0.5 * seen[s.BEST_FIT], 0.5 * seen[s.BEST_CLAIM]),
+        *(0.5 * min(seen[s.BEST_FIT], 2.0), 0.5 * seen[s.BEST_CLAIM]),
         *(2.0 * covered[cover.COVERED], 3.0 * covered[cover.OVERLAP]),
         *(2.0 * covered[cover.COVERED_IN_CLASS], 3.0 * own[s.MEAN_OVERLAP]),
         *((width - height) / (width + height) * 3.0, 2.0 * size),

@@ -1,6 +1,6 @@
 """Running statistics of each track and each class, from which the networks' features are made."""
 
-from math import exp, inf, log, sqrt
+from math import inf, log, sqrt
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -30,7 +30,8 @@ from trackkit.motion.kalman import BOX_FILTER
 from trackkit.motion.planar import put_vector, vector_at
 
 # These define the features, so the weights depend on them.
-FAST_SECONDS, SLOW_SECONDS, SIZE_SECONDS, TRACK_SECONDS = 0.12, 0.6, 1.0, 0.7
+FAST_SECONDS, SLOW_SECONDS, SIZE_SECONDS, TRACK_SECONDS = 0.12, 0.8, 1.2, 0.7
+FAINTEST = 0.04  # a probability too low to matter
 FEWEST_STEPS = 3.0  # that a slow mean spans, however low the frame rate
 NO_BOX = (inf, inf, -inf, -inf)
 
@@ -45,10 +46,9 @@ class Statistics(Component):
     uses_images = False
     requires = (BOX_FILTER,)
 
-    memory_seconds: PositiveFloat = 15.0  # the time constant of a class's statistics
+    memory_seconds: PositiveFloat = 12.0  # the time constant of a class's statistics
     view_seconds: PositiveFloat = 120.0  # a box marks out the view for once to twice this long
-    usual_share: float = Field(default=0.9, gt=0, le=1)  # of the mean probability: a sure box
-    doubt_noise: NonNegativeFloat = 12.0  # extra variance of a box with no confidence at all
+    doubt_noise: NonNegativeFloat = 30.0  # extra variance of a box with no confidence at all
     same_object_iou: float = Field(default=0.8, gt=0, le=1)  # of two classes' boxes; one is kept
 
     def columns(self) -> Shapes:
@@ -67,8 +67,9 @@ class Statistics(Component):
     def observe(self, tracks: TrackTable, frame: Frame) -> None:
         found, memory = frame.detections, tracks.memory
         _observe.call(
+            tracks.data,
             found.data,
-            found.layout[s.STATISTICS].start,
+            (tracks.layout[s.STATISTICS].start, found.layout[s.STATISTICS].start),
             memory[s.CLASS_STATISTICS],
             memory[s.VIEW_MEMORY],
             memory["score_kind"],
@@ -87,7 +88,7 @@ class Statistics(Component):
     def update(self, tracks: TrackTable, frame: Frame) -> None:
         found, table = frame.detections, tracks.memory[s.CLASS_STATISTICS]
         columns = tracks.layout[s.STATISTICS].start, found.layout[s.STATISTICS].start
-        _update.call(tracks.data, found.data, columns, table, frame.index, frame.dt)
+        _update.call(tracks.data, found.data, columns, table, frame.dt)
 
 
 @inline
@@ -106,29 +107,37 @@ def _widen_view(view: Floats, detections: Floats, rules: Record, dt: float) -> N
 @Direct
 @allocating_kernel
 def _observe(
+    tracks: Floats,
     detections: Floats,
-    column: int,
+    columns: tuple[int, int],
     table: Floats,
     view: Floats,
     score_kind: Floats,
     settings: Records,
     dt: float,
 ) -> None:
-    """Fill the detections' statistics at `column`, their confidence and their noise."""
+    """Fill the detections' statistics, their confidence and their noise."""
     rules = settings[0]
     _widen_view(view, detections, rules, dt)
-    classes.fade(table, exp(-dt / rules.memory_seconds))
+    classes.fade(table, view[s.SECONDS], dt, rules.memory_seconds)
+    for track in tracks:
+        own = track[columns[0] :]
+        if track[c.ID] > 0 and not own[s.HAD_ID]:
+            own[s.HAD_ID] = 1.0
+            classes.count_birth(
+                table[int(own[s.CLASS_ROW])], own[s.PROBABILITY], view[s.SECONDS] > 3 * dt
+            )
     probabilities.to_probabilities(detections, score_kind, dt)
     answers = np.empty((len(detections), cover.WIDTH))
     for k in range(len(detections)):
-        is_free = detections[k, c.MATCH] == c.FREE
+        is_free = detections[k, c.MATCH] == c.FREE and detections[k, c.CONFIDENCE] > FAINTEST
         # The class settles equal scores.
         rank = detections[k, c.CONFIDENCE] - 1e-12 * detections[k, c.CLASS]
         answers[k, cover.RANK], answers[k, cover.ASKED] = rank if is_free else np.nan, is_free
     cover.covering(detections, answers)
     row = 0
     for k in range(len(detections)):
-        detection, own = detections[k], detections[k, column:]
+        detection, own = detections[k], detections[k, columns[1] :]
         if answers[k, cover.OVERLAP_ACROSS_CLASSES] > rules.same_object_iou:
             detection[c.MATCH] = c.UNUSABLE
         if detection[c.MATCH] != c.FREE:
@@ -137,7 +146,7 @@ def _observe(
         own[s.ITS_PROBABILITY], own[s.ITS_CLASS_ROW] = detection[c.CONFIDENCE], row
         own[s.ITS_COVER] = answers[k, cover.COVERED_IN_CLASS]
         own[s.ITS_OVERLAP] = answers[k, cover.OVERLAP]
-        usual = rules.usual_share * classes.usual_probability(table[row])
+        usual = classes.usual_probability(table[row])
         detection[c.CONFIDENCE] = min(detection[c.CONFIDENCE] / usual, 1.0)
         detection[c.NOISE] *= 1.0 + rules.doubt_noise * (1.0 - detection[c.CONFIDENCE])
 
@@ -188,12 +197,12 @@ def _gain(seconds: float, time_constant: float, count: float) -> float:
 
 
 @inline
-def _follow(track: Floats, own: Floats, box: Box, seconds: float) -> None:
+def _follow(track: Floats, own: Floats, box: Box, seconds: float, quality: float) -> None:
     """Correct the fast velocity, and the slow alpha-beta filter."""
     hits, last = track[c.HITS] + 1.0, centre_of(box_at(track, c.SEEN_X1))
     fast = max(seconds / (seconds + FAST_SECONDS), 1.0 / (hits - 1.0))
     # At first these are the gains of a least-squares line.
-    rate = seconds / (seconds + SLOW_SECONDS)
+    rate = seconds / (seconds + SLOW_SECONDS / quality)
     alpha = max(rate * (2.0 - rate), 2.0 * (2.0 * hits - 1.0) / (hits * (hits + 1.0)))
     beta = max(rate * rate, 6.0 / (hits * (hits + 1.0)))
     for axis in range(2):
@@ -202,7 +211,7 @@ def _follow(track: Floats, own: Floats, box: Box, seconds: float) -> None:
         residual = centre - own[s.SLOW_CENTRE + axis]
         own[s.SLOW_CENTRE + axis] += alpha * residual
         size_residual = size_of(box)[axis] - own[s.SLOW_SIZE + axis]
-        own[s.SLOW_SIZE + axis] += _gain(seconds, SIZE_SECONDS, hits) * size_residual
+        own[s.SLOW_SIZE + axis] += _gain(seconds, SIZE_SECONDS / quality**2, hits) * size_residual
         if seconds > 0.0:
             own[s.SLOW_VELOCITY + axis] += beta * residual / seconds
             velocity = (centre - last[axis]) / seconds
@@ -217,7 +226,11 @@ def _error(x: float, y: float) -> float:
 @Direct
 @kernel
 def _review(
-    tracks: Floats, detections: Floats, columns: tuple[int, int], table: Floats, dt: float
+    tracks: Floats,
+    detections: Floats,
+    columns: tuple[int, int],
+    table: Floats,
+    dt: float,
 ) -> None:
     """Measure each match while the track's box is still the prediction.
 
@@ -246,7 +259,8 @@ def _review(
         gain = _gain(dt, TRACK_SECONDS, min(track[c.HITS] + 1.0, 1e6))
         for k, measure in enumerate(measures):
             own[k] += gain * (measure - own[k])
-        _follow(track, own, box, seconds)
+        quality = min(probability / max(own[s.BEST_PROBABILITY], 1e-3), 1.0) ** 2
+        _follow(track, own, box, seconds, max(quality * (1.0 - 0.5 * seen[s.ITS_COVER]), 0.1))
         own[s.LAST_ERROR], own[s.LAST_SIZE_ERROR] = (
             measures[s.FILTER_ERROR],
             measures[s.SIZE_FILTER_ERROR],
@@ -256,7 +270,9 @@ def _review(
         if track[c.ID] > 0:
             width, height = size_of(box)
             flow = own[s.SLOW_VELOCITY] / width, own[s.SLOW_VELOCITY + 1] / height
-            classes.add(usual, (*measures, *flow, 0.5 * log(area_of(box))), own[s.AGE], dt)
+            classes.add(
+                usual, (*measures, *flow, probability**2, 0.5 * log(area_of(box))), own[s.AGE], dt
+            )
             usual[s.RECOVERIES] += track[c.MISSES] > 0
 
 
@@ -279,7 +295,6 @@ def _update(
     detections: Floats,
     columns: tuple[int, int],
     table: Floats,
-    frame_index: int,
     dt: float,
 ) -> None:
     """Fill the new tracks' statistics, and count each class's births and losses."""
@@ -296,9 +311,5 @@ def _update(
             usual[s.BIRTHS] += is_false
             usual[s.FALSE_BIRTHS] += is_false
             continue
-        if not own[s.HAD_ID]:
-            own[s.HAD_ID] = 1.0
-            usual[s.BIRTHS] += 1.0
-            usual[s.ARRIVALS] += frame_index > 2  # those before were there already
         usual[s.EXPOSURE] += min(dt, 1.0) * (track[c.MATCH] >= 0)
         usual[s.LOSSES] += track[c.MISSES] == 0 and track[c.MATCH] < 0

@@ -6,7 +6,7 @@ from math import nan
 from typing import Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from trackkit.core import columns as c
 from trackkit.core.arrays import Floats, Ints, Record, Records
@@ -36,8 +36,10 @@ class LearntStatus(Component):
     uses_images = False
 
     weights: str = Field(default=SHIPPED, kw_only=False, repr=False)
-    confirm_odds: float = 0.0  # log odds from which a track gets an ID; higher gives fewer
-    report_odds: float = 0.0  # and from which it is reported; lower reports more
+    confirm_odds: float = -0.5  # log odds from which a track gets an ID; higher gives fewer
+    report_odds: float = -0.3  # and from which it is reported; lower reports more
+    sure_score: float = 0.85  # a track of lower confidence also needs
+    doubtful_hits: PositiveInt = 3  # so many detections in a row, after the first frame
     max_coast_seconds: NonNegativeFloat = 1.0  # a track is not reported after longer unseen
     tentative_seconds: NonNegativeFloat = 0.2  # one without an ID ends after longer, and two misses
     adjust_boxes: bool = True
@@ -151,10 +153,18 @@ def _adjusted(boxes: Floats, outputs: Singles) -> Box:
 
 @helper
 def _apply(
-    tracks: Floats, rows: Ints, boxes: Floats, outputs: Singles, rules: Record, last_id: int
+    tracks: Floats,
+    rows: Ints,
+    boxes: Floats,
+    outputs: Singles,
+    rules: Record,
+    last_id: int,
+    is_first: bool,
 ) -> int:
     for k in range(len(outputs)):
         track = tracks[rows[k]]
+        is_sure = is_first or track[c.CONFIDENCE] >= rules.sure_score
+        track[c.REPORTED] *= is_sure or track[c.STREAK] >= rules.doubtful_hits
         if track[c.ID] > 0:
             track[c.REPORTED] = outputs[k, REPORT] >= rules.report_odds
         elif track[c.REPORTED] and outputs[k, CONFIRM] >= rules.confirm_odds:
@@ -191,5 +201,7 @@ def _decide(
     _describe(
         (tracks, detections), columns, (table, view), rows, covered, unseen, features, boxes, dt
     )
-    last_id = _apply(tracks, rows, boxes, forward(features, layers), settings[0], last_id)
+    last_id = _apply(
+        tracks, rows, boxes, forward(features, layers), settings[0], last_id, view[s.SECONDS] <= dt
+    )
     return last_id, (rows[:count], features, boxes) if keep else None

@@ -1,15 +1,17 @@
 """Our own tracker."""
 
 from trackkit.engine.recipe import Recipe
-from trackkit.learnt.network import SHIPPED
 from trackkit.parts import (
     AdaptiveKalman,
     BoxFlow,
     CentreDistance,
     ClassVotes,
+    Departures,
+    Doubt,
     LearntCost,
     LearntStatus,
     Lifecycle,
+    NoDuplicates,
     PairNetwork,
     Resemblance,
     Signatures,
@@ -26,16 +28,6 @@ def adaptive(
 
     It uses embeddings if it gets any, or else, with `signatures`, the colours in the image.
     """
-    recipe = learnt(SHIPPED, SHIPPED)
-    first, *rest = recipe.stages
-    return recipe.replace(
-        components=[*recipe.components, *([Signatures()] if signatures else [])],
-        stages=[first.replace(across_classes=not strict_classes), *rest],
-        lifecycle=recipe.lifecycle.replace(max_lost_seconds=max_lost_seconds),
-    )
-
-
-def learnt(cost_weights: str, status_weights: str) -> Recipe:
     # An object that comes back after a long absence, beyond the network's reach.
     distance = CentreDistance(relative=True)
     alike = Resemblance(required=True).gated(distance, max_cost=12)
@@ -45,21 +37,28 @@ def learnt(cost_weights: str, status_weights: str) -> Recipe:
         components=[
             Statistics(),
             ClassVotes(),
-            PairNetwork(cost_weights),
-            LearntStatus(status_weights),
+            PairNetwork(),
+            LearntStatus(),
+            Departures(),
+            *([Signatures()] if signatures else []),
         ],
         stages=[
-            Stage(LearntCost() + 0.5 * Resemblance(), max_cost=0.0, across_classes=True),
+            Stage(
+                LearntCost() + 1.5 * Doubt() + 0.5 * Resemblance(),
+                max_cost=0.0,
+                across_classes=not strict_classes,
+            ),
             Stage(comeback, tracks="lost", min_score=0.5, max_cost=1.4, needs_embeddings=True),
-            BoxFlow(roll=True, rematch_shift=0.05),
+            BoxFlow(roll=True, rematch_shift=0.1),
+            NoDuplicates(discount=0.0),
         ],
         lifecycle=Lifecycle(
-            birth_score=0.3,
+            birth_score=0.33,
             confirm_hits=1,
             propose_only=True,
             keep_tentative=True,
             sort_births=True,
-            max_lost_seconds=3.0,
+            max_lost_seconds=max_lost_seconds,
             min_lost_frames=1,
         ),
     )

@@ -44,11 +44,11 @@ class TrueBoxes:
     """A row for each object in each frame that shows it, by frame and then nearest first."""
 
     frames: Ints  # from 0
-    bodies: Ints  # a body that comes back is another object
     ids: Ints
     class_ids: Ints
     boxes: Floats  # whole, even past the image's edge
     visible_boxes: Floats  # around the part that shows
+    occluders: Floats  # the box that hides most of it; its own if no other object does
     visibility: Floats  # the share of the part in the image that nothing hides
     in_image: Floats  # the share of the box
 
@@ -91,19 +91,32 @@ def film(random: Random, shot: Shot, image: Floats, dt: float, is_opaque: bool) 
     order = order[inside[order].max(axis=1) > SMALLEST_BOX]
     frames, bodies, boxes = frames[order], bodies[order], boxes[order]
     visible_boxes, visibility = boxes.clip(0, np.tile(image, 2)), np.ones(len(boxes))
+    occluders = np.arange(len(boxes))
     if is_opaque:
-        _hide(frames, visible_boxes, visibility, is_boxy[bodies], _obstacles(random, image))
+        _hide(
+            frames, visible_boxes, visibility, occluders, is_boxy[bodies], _obstacles(random, image)
+        )
+    ids = _replaced(random, ids, frames, bodies, visibility)
     in_image = inside[order].prod(axis=1) / (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
     return TrueBoxes(
         frames,
-        bodies,
         ids[frames, bodies],
         class_ids[bodies],
         boxes,
         visible_boxes,
+        boxes[occluders],
         visibility,
         in_image,
     )
+
+
+def _replaced(random: Random, ids: Ints, frames: Ints, bodies: Ints, visibility: Floats) -> Ints:
+    """The (T, N) IDs, where what comes out from behind something is at times another object."""
+    is_hidden = np.zeros(ids.shape, bool)
+    is_hidden[frames, bodies] = visibility < 0.15
+    changes = np.diff(is_hidden, axis=0, prepend=True) & is_hidden
+    changes &= random.random(ids.shape) < random.uniform(0, 0.15)
+    return np.asarray(ids + ids.shape[1] * np.cumsum(changes, axis=0))
 
 
 def _camera(
@@ -153,8 +166,16 @@ def _obstacles(random: Random, image: Floats) -> Floats:
 
 
 @allocating_kernel
-def _hide(frames: Ints, boxes: Floats, visibility: Floats, is_boxy: Any, obstacles: Floats) -> None:
-    """Shrink `boxes` to the part that nearer rows and the obstacles leave, and give its share."""
+def _hide(
+    frames: Ints,
+    boxes: Floats,
+    visibility: Floats,
+    occluders: Ints,
+    is_boxy: Any,
+    obstacles: Floats,
+) -> None:
+    """Shrink `boxes` to the part that nearer rows and the obstacles leave, and give its share
+    and the row that hides most."""
     fronts, first = boxes.copy(), 0
     for k in range(len(boxes)):
         slack = (0.03 if is_boxy[k] else 0.13) * (boxes[k, 2] - boxes[k, 0])
@@ -162,14 +183,17 @@ def _hide(frames: Ints, boxes: Floats, visibility: Floats, is_boxy: Any, obstacl
     shows = np.empty((SAMPLES, SAMPLES), np.bool_)
     for k in range(len(boxes)):
         first = first if frames[first] == frames[k] else k
-        x1, y1, x2, y2 = boxes[k]
+        (x1, y1, x2, y2), most = boxes[k], 0
         width, height, shows[:] = (x2 - x1) / SAMPLES, (y2 - y1) / SAMPLES, True
         for other in range(first - len(obstacles), k):
             front = fronts[other] if other >= first else obstacles[first - other - 1]
             if front[0] < x2 and front[2] > x1 and front[1] < y2 and front[3] > y1:
                 left, right = round((front[0] - x1) / width), round((front[2] - x1) / width)
                 top, bottom = round((front[1] - y1) / height), round((front[3] - y1) / height)
-                shows[max(top, 0) : bottom, max(left, 0) : right] = False
+                hidden = shows[max(top, 0) : bottom, max(left, 0) : right]
+                hidden[:] = False
+                if other >= first and hidden.size > most:
+                    occluders[k], most = other, hidden.size
         visibility[k] = shows.sum() / SAMPLES**2
         if 0 < visibility[k] < 1:
             down, across = np.nonzero(shows)

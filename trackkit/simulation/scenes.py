@@ -10,9 +10,9 @@ from trackkit.core.arrays import Floats, Ints
 from trackkit.core.errors import InputError, unknown_name
 from trackkit.data.trajectories import Trajectories
 from trackkit.simulation import detector
-from trackkit.simulation.detector import FRAME, OBJECT, SCORE, Setting, sizes_of
 from trackkit.simulation.filming import TrueBoxes, film
 from trackkit.simulation.randomness import Random
+from trackkit.simulation.rows import FRAME, OBJECT, SCORE, Footage, sizes_of
 from trackkit.simulation.worlds import KINDS, Cast
 
 Key = TypeVar("Key")
@@ -29,8 +29,8 @@ FRAME_RATES = {
     10: 18,
     15: 7,
     20: 10,
-    25: 15,
-    30: 20,
+    25: 20,
+    30: 27,
     60: 5,
 }
 SCORE_KINDS = {"probability": 80, "percentage": 3, "logit": 2, "log": 1, "none": 14}
@@ -94,7 +94,7 @@ def simulate(
     rate = fps or float(_drawn(random, FRAME_RATES))
     count = frames or int(np.clip(rate * random.scale(6, 25), 50, 500))
     dt = min(random.lognormal(0, 0.2) / rate, random.lognormal(0, 0.5) / SLOWEST_ACTION)
-    is_ideal = random.chance(0.7 if kind in ("plain", "belts") else 0.2)
+    is_ideal = random.chance(0.7 if kind in ("plain", "belts", "balls") else 0.2)
     image = np.array(IMAGES[random.integers(len(IMAGES))], float)
     while not len(
         (seen := film(random, KINDS[kind][0](Cast(random, count, dt)), image, dt, not is_ideal)).ids
@@ -103,7 +103,7 @@ def simulate(
     if frames is None and len(seen.ids) > MAX_BOXES:
         count = max(int(seen.frames[MAX_BOXES]), 50)
         seen = seen[seen.frames < count]
-    rows, truth = _detect(Setting(random, image, count, dt, random.chance(0.7)), seen, is_ideal)
+    rows, truth = _detect(Footage(random, image, count, dt), seen, is_ideal)
     rows[:, SCORE] = _rescored(random, rows[:, SCORE], scores or _drawn(random, SCORE_KINDS))
     rows = rows[np.isfinite(rows[:, SCORE])]
 
@@ -123,23 +123,24 @@ def _drawn(random: Random, weights: dict[Key, Any]) -> Key:
     return list(weights)[random.choice(len(shares), p=shares / shares.sum())]
 
 
-def _detect(setting: Setting, seen: TrueBoxes, is_ideal: bool) -> tuple[Floats, Trajectories]:
+def _detect(footage: Footage, seen: TrueBoxes, is_ideal: bool) -> tuple[Floats, Trajectories]:
     """The detector's rows, and the truth as one kind of annotator would give it."""
-    random, corner = setting.random, np.tile(setting.image, 2)
-    boxes = seen.boxes.clip(0, corner) if setting.is_clipped else seen.boxes
+    random, is_clipped = footage.random, footage.random.chance(0.7)
+    bounds = (0, np.tile(footage.image, 2)) if is_clipped else (-np.inf, np.inf)
+    boxes, ones = seen.boxes.clip(*bounds), np.ones(len(seen.ids))
+    true = np.column_stack([boxes, ones, seen.class_ids, seen.frames, seen.ids])
     if is_ideal:
-        rows, is_labelled = detector.ideal(setting, seen, boxes), seen.in_image > 0.1
+        rows, is_labelled = detector.ideal(footage, seen, true), seen.in_image > 0.1
     else:
-        rows, hardness = detector.neural(setting, seen, boxes)
-        labels_hidden = random.chance(0.65)
-        is_labelled = (seen.in_image > random.uniform(0.05, 0.3)) & (
-            labels_hidden | (hardness < random.uniform(4, 8))
-        )
-    if setting.is_clipped and not is_ideal:
-        rows[:, :4] = rows[:, :4].clip(0, corner)
-    rows = rows[sizes_of(rows).min(axis=1, initial=np.inf) > 1]
-    truth = Trajectories(seen.frames, seen.ids, boxes, np.ones(len(boxes)), seen.class_ids)
-    return rows, truth[is_labelled]
+        hardness = detector.hardness_of(footage, seen, true)
+        # Reflections, posters and other classes move as the objects do, but score lower.
+        is_lookalike = footage.trait(seen.ids)[:, 0] > random.uniform(0.9, 2.8)
+        is_labelled = ~is_lookalike & (seen.in_image > random.uniform(0.05, 0.4))
+        is_labelled &= random.chance(0.65) | (hardness < random.uniform(4, 8))
+        rows = detector.neural(footage, seen, true, hardness + random.uniform(2, 5) * is_lookalike)
+        rows[:, :4] = rows[:, :4].clip(*bounds)
+    truth = Trajectories(seen.frames, seen.ids, boxes, ones, seen.class_ids)
+    return rows[sizes_of(rows).min(axis=1, initial=np.inf) > 1], truth[is_labelled]
 
 
 def _rescored(random: Random, scores: Floats, kind: str) -> Floats:

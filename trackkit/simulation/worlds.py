@@ -68,15 +68,17 @@ class Cast:
 def _walkers(cast: Cast, count: int, world: Floats) -> Bodies:
     random = cast.random
     gait = Gait(
-        speed=random.scale(0.7, 1.7),
+        speed=random.scale(0.5, 1.6),
         turn_seconds=random.scale(3, 40),
         response_seconds=random.scale(0.3, 1.5),
-        rest_share=random.sometimes(0.7, 0.05, 0.6),
+        rest_share=random.sometimes(0.8, 0.1, 0.7),
         spacing=0.75,
-        follow_share=random.uniform(0, 0.5),
+        follow_share=random.uniform(0.1, 0.6),
         flow=random.sometimes(0.6, 1, 40),
     )
     people = cast.movers(gait, count, world, PERSON_SIZE, PERSON)
+    meander = random.sway(people.positions.shape, random.scale(1, 4) / cast.dt)
+    people.positions += random.scale(0.03, 0.4) * meander * (1, 1, 0.2)
     return cast.flex(
         people, random.scale(0.02, 0.15), random.scale(0.003, 0.03), random.scale(0.15, 1)
     )
@@ -93,11 +95,10 @@ def _attached(
 
 
 def people(cast: Cast) -> Shot:
-    random, span = cast.random, cast.random.scale(7, 40)
+    random, span = cast.random, cast.random.scale(6, 30)
     is_low = random.chance(0.55)
-    view = Viewpoint(
-        span, height=random.uniform(1.1, 2.5) if is_low else span * random.scale(0.12, 1)
-    )
+    height = random.uniform(1.1, 2.5) if is_low else span * random.scale(0.12, 1)
+    view = Viewpoint(span, height, fov=random.uniform(0.4, 1.2))
     world = span * np.array([1.6, 2.4 if is_low else 1.6])
     if is_low and random.chance(0.5):
         view = replace(
@@ -108,20 +109,20 @@ def people(cast: Cast) -> Shot:
         )
     elif random.chance(0.15):
         view = replace(view, pan=random.scale(0.02, 0.3), shake=random.scale(0.0005, 0.005))
-    crowd = _walkers(cast, int(min(random.scale(5, 130), 0.3 * world.prod())), world)
+    crowd = _walkers(cast, int(min(random.scale(10, 160), 0.35 * world.prod())), world)
     groups = [crowd]
     if random.chance(0.12):
         groups.append(_attached(cast, crowd, (0.3, 0.3, 0.27), 0.86, HELMET))
     elif random.chance(0.1):
         groups.append(_attached(cast, crowd, (1.6, 0.5, 1.0), -0.12, BICYCLE))
-    return Shot(groups, view, world, doors=random.sometimes(0.3, 0.01, 0.1))
+    return Shot(groups, view, world, doors=random.sometimes(0.5, 0.01, 0.1))
 
 
 def dance(cast: Cast) -> Shot:
     random, count = cast.random, int(cast.random.scale(3, 18))
     home = 0.75 * count**0.5 * random.scale(0.8, 1.5)
     gait = Gait(
-        random.scale(0.4, 1.6),
+        random.scale(0.25, 1.4),
         random.scale(0.5, 3),
         random.scale(0.15, 0.6),
         random.uniform(0, 0.6),
@@ -226,12 +227,12 @@ def vehicles(cast: Cast) -> Shot:
 
 
 def driving(cast: Cast) -> Shot:
-    random, world, speed = cast.random, np.array([100.0, 160.0]), cast.random.scale(2, 20)
+    random, world, speed = cast.random, np.array([100.0, 110.0]), cast.random.scale(2, 20)
     lanes = np.array([3.2, -3.4, -6.8, -10.0, 6.5])
     speeds = speed * np.array(
         [random.choice([0, 0, 0.9]), random.choice([-1, 1.2]), random.choice([0, -1]), 0, 0]
     )
-    chosen = (random.random(5) < 0.55) | (np.arange(5) == random.integers(2))
+    chosen = (random.random(5) < 0.4) | (np.arange(5) == random.integers(2))
     groups = [_vehicles(cast, world, lanes[chosen], speeds[chosen])]
     if random.chance(0.3):
         groups.append(_walkers(cast, int(random.scale(10, 50)), world))
@@ -321,7 +322,7 @@ def insects(cast: Cast) -> Shot:
     for group in groups:
         cast.flex(group, random.scale(0.01, 0.1), 0.01, 0.15)
     return Shot(
-        groups, Viewpoint(span, 10 * span, fov=0.5), world, doors=random.sometimes(0.5, 0.02, 0.4)
+        groups, Viewpoint(span, 10 * span, fov=0.5), world, doors=random.sometimes(0.6, 0.02, 1.5)
     )
 
 
@@ -369,14 +370,14 @@ def plain(cast: Cast) -> Shot:
         roll=random.sometimes(0.15, 0.05, 0.8),
         pan=random.sometimes(0.15, 0.02, 0.3),
     )
-    return Shot(groups, view, world, doors=random.sometimes(0.5, 0.02, 0.3))
+    return Shot(groups, view, world, doors=random.sometimes(0.5, 0.02, 1))
 
 
 # With how often each is drawn.
 KINDS: dict[str, tuple[Callable[[Cast], Shot], float]] = {
     kind.__name__: (kind, weight)
     for kind, weight in {
-        people: 24,
+        people: 30,
         dance: 10,
         sport: 10,
         vehicles: 9,
@@ -385,7 +386,7 @@ KINDS: dict[str, tuple[Callable[[Cast], Shot], float]] = {
         animals: 8,
         insects: 7,
         belts: 4,
-        balls: 3,
+        balls: 5,
         plain: 13,
     }.items()
 }

@@ -26,6 +26,7 @@ from trackkit.io.sequence import SequenceFolder
 from trackkit.multicam.appearance import ViewAppearance
 from trackkit.multicam.tracker import MultiCameraTracker
 from trackkit.pipeline.site_job import SiteJob
+from trackkit.simulation import Scene
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,13 @@ class Clip:
         rules, fps = rules_for(benchmark, sequence.name, truth), sequence.fps or DEFAULT_FPS
         boxes = list(found.detections(frames))
         return cls(sequence.path.name, fps, frames, boxes, truth, rules, sequence.path)
+
+    @classmethod
+    def of_scene(cls, scene: Scene) -> Self:
+        """Its steps are taken to be even."""
+        return cls(
+            scene.kind, scene.fps, range(1, len(scene.times) + 1), scene.detections, scene.truth
+        )
 
     def __getitem__(self, part: slice) -> Self:
         """Some of its frames, counted from 0. A step lowers the frame rate."""

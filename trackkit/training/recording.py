@@ -21,13 +21,15 @@ from trackkit.simulation import Scene
 
 # A track's owner is the object that it follows, as its true ID plus 1. It changes once another
 # object's boxes have used up its lead.
-OWNER, LEAD, MAX_LEAD = 0, 1, 3.0
+OWNER, LEAD, MAX_LEAD = 0, 1, 8.0
 SAME_FALSE_BOX = 0.3  # IoU from which a false box rightly continues a track of false boxes
 # For so long, a second track of an object must wait in case the first takes it back.
 WAIT_SECONDS, WAIT_HITS = 0.4, 3
+# Columns of a pair's labels. The pairs of a group were scored together, and compete.
+TRACK, DETECTION, GROUP, IS_RIGHT, HAS_ID, LABELS = range(6)
 # Columns of a status example's targets. The three boxes are (x, y, width, height), less the
 # filter's box and in the true box's sizes.
-HAS_ID, IS_SEEN, IS_DUE, OVERLAP, PRICE, TRUE_BOX, SEEN_BOX, SLOW_BOX, TARGETS = (
+HITS, IS_SEEN, IS_DUE, OVERLAP, PRICE, TRUE_BOX, SEEN_BOX, SLOW_BOX, TARGETS = (
     0,
     1,
     2,
@@ -38,13 +40,15 @@ HAS_ID, IS_SEEN, IS_DUE, OVERLAP, PRICE, TRUE_BOX, SEEN_BOX, SLOW_BOX, TARGETS =
     13,
     17,
 )
+SETTLED_HITS, SETTLED_SHARE = 10, 0.3  # seen tracks past so many hits are common; a share is kept
+PRICE_SECONDS, LEAST_PRICE = 0.3, 0.15  # an older track is not helped by waiting longer
 FULL_PRICE_STEP = 0.1  # seconds; at longer steps, waiting a frame costs more against a needless ID
 
 
 @dataclass
 class Examples:
     pair_features: Any  # (E, F) float16, for every pair that the network scored
-    pairs: Any  # (E, 4): numbers for its track and its detection, whether it is right, and a group
+    pairs: Any  # (E, LABELS)
     status_features: Any  # (N, F) float16
     targets: Any  # (N, TARGETS) float16
 
@@ -52,10 +56,9 @@ class Examples:
     def joined(cls, parts: list[Self]) -> Self:
         """One after the other, with tracks, detections and groups numbered apart."""
         whole = cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
-        counts = np.array([part.pairs.max(axis=0, initial=-1) + 1 for part in parts]) * [1, 1, 0, 1]
-        whole.pairs += np.repeat(
-            counts.cumsum(axis=0) - counts, [len(p.pairs) for p in parts], axis=0
-        )
+        counts = np.array([part.pairs[:, :IS_RIGHT].max(axis=0, initial=-1) + 1 for part in parts])
+        lengths = [len(part.pairs) for part in parts]
+        whole.pairs[:, :IS_RIGHT] += np.repeat(counts.cumsum(axis=0) - counts, lengths, axis=0)
         return whole
 
 
@@ -105,10 +108,8 @@ class _Tape:
         self.next_numbers = np.zeros(3, np.int64)
 
 
-def record(
-    recipe: Recipe, scene: Scene, status_share: float, random: np.random.Generator
-) -> Examples:
-    """Run a recipe that lists both networks. Of the settled tracks' examples it keeps a share."""
+def record(recipe: Recipe, scene: Scene, random: np.random.Generator) -> Examples:
+    """Run a recipe that lists both networks."""
     recorders = {PairNetwork: _PairRecorder, LearntStatus: _StatusRecorder}
     parts = [
         recorders[type(p)](**dict(p)) if type(p) in recorders else p for p in recipe.components
@@ -121,38 +122,44 @@ def record(
         shown = slice(ends[k], ends[k + 1])
         tape.objects, tape.truth = scene.objects[k], (truth.ids[shown], truth.xyxy[shown])
         tracker.update(rows, timestamp=time)
-    blank = np.empty((0, PAIR_FEATURES)), np.empty((0, 4), np.int64)
+    blank = np.empty((0, PAIR_FEATURES)), np.empty((0, LABELS), np.int32)
     pair_features, pairs = map(np.concatenate, zip(blank, *tape.pairs, strict=True))
     features, targets = map(np.concatenate, zip(*tape.statuses, strict=True))
-    is_settled = (targets[:, HAS_ID] > 0) & (targets[:, IS_SEEN] > 0)
-    kept = ~is_settled | (random.random(len(targets)) < status_share)
+    is_settled = (targets[:, HITS] > SETTLED_HITS) & (targets[:, IS_SEEN] > 0)
+    kept = ~is_settled | (random.random(len(targets)) < SETTLED_SHARE)
     return Examples(
         pair_features.astype(np.float16),
         pairs,
         features[kept].astype(np.float16),
-        targets[kept].clip(-9, 9).astype(np.float16),
+        targets[kept].clip(-99, 99).astype(np.float16),
     )
 
 
 @allocating_kernel
 def _label_pairs(
-    tracks: Floats, detections: Floats, column: int, objects: Ints, pairs: Ints, next_numbers: Ints
-) -> Ints:
-    """A pair is right if the track follows that object. One with an ID goes before one without."""
-    labels, best = np.empty((len(pairs), 4), np.int64), np.zeros(len(detections), np.int64)
+    tracks: Floats, detections: Floats, column: int, objects: Ints, pairs: Ints, numbers: Ints
+) -> Any:
+    """A pair is right if the track follows that object: of several, the longest with an ID.
+
+    `numbers` are the next for a track, a detection and a group, and are moved on.
+    """
+    labels, best = np.empty((len(pairs), LABELS), np.int32), np.zeros(len(detections), np.int64)
     for k in range(len(pairs)):
-        i, j = pairs[k]
+        label, i, j = labels[k], pairs[k, 0], pairs[k, 1]
         is_right = tracks[i, column + OWNER] == objects[j] + 1
         if objects[j] < 0:
             is_right &= (
                 iou(box_at(tracks[i], c.SEEN_X1), box_at(detections[j], c.X1)) > SAME_FALSE_BOX
             )
-        rank = is_right * (2 if tracks[i, c.ID] > 0 else 1)
-        labels[k, 0], labels[k, 1] = next_numbers[0] + i, next_numbers[1] + j
-        labels[k, 2], labels[k, 3], best[j] = rank, next_numbers[2], max(best[j], rank)
+        label[TRACK], label[DETECTION] = numbers[TRACK] + i, numbers[DETECTION] + j
+        label[GROUP], label[HAS_ID] = numbers[GROUP], tracks[i, c.ID] > 0
+        label[IS_RIGHT] = is_right * (1 + label[HAS_ID] * int(tracks[i, c.HITS]))
+        best[j] = max(best[j], label[IS_RIGHT])
     for k in range(len(pairs)):
-        labels[k, 2] = labels[k, 2] > 0 and labels[k, 2] == best[pairs[k, 1]]
-    next_numbers += np.array([len(tracks), len(detections), 1])
+        labels[k, IS_RIGHT] = 0 < labels[k, IS_RIGHT] == best[pairs[k, 1]]
+    numbers[TRACK] += len(tracks)
+    numbers[DETECTION] += len(detections)
+    numbers[GROUP] += 1
     return labels
 
 
@@ -198,11 +205,18 @@ def _label_tracks(
                 is_taken |= not has_object and (tracks[other, c.MATCH] >= 0 or is_nearer)
         for true in range(len(true_ids) * (not is_taken)):
             if true_ids[true] == shown[i]:
-                target[OVERLAP] = iou(box_at(boxes[k, 0], 0), box_at(true_boxes[true], 0))
+                for box in boxes[k, : 1 + is_seen]:  # the reported box can be either
+                    target[OVERLAP] = max(
+                        target[OVERLAP], iou(box_at(box, 0), box_at(true_boxes[true], 0))
+                    )
                 _put_offsets(target, TRUE_BOX, true_boxes[true], boxes[k, 0], true_boxes[true])
                 _put_offsets(target, SEEN_BOX, boxes[k, 1], boxes[k, 0], true_boxes[true])
                 _put_offsets(target, SLOW_BOX, boxes[k, 2], boxes[k, 0], true_boxes[true])
         is_young = tracks[i, columns[1] + s.AGE] < WAIT_SECONDS or tracks[i, c.HITS] < WAIT_HITS
-        target[HAS_ID], target[IS_SEEN], target[PRICE] = had_id[i], is_seen, price
+        target[HITS], target[IS_SEEN], target[PRICE] = (
+            tracks[i, c.HITS],
+            is_seen,
+            price * max(1 / (1 + tracks[i, columns[1] + s.AGE] / PRICE_SECONDS), LEAST_PRICE),
+        )
         target[IS_DUE] = has_object and not (is_awaited and is_young)
     return targets

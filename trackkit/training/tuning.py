@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,30 +12,11 @@ from trackkit.core.errors import InputError, import_extra
 from trackkit.core.files import PathLike
 from trackkit.core.progress import with_progress
 from trackkit.engine.recipe import Recipe
-from trackkit.evaluation import Scores
 from trackkit.io.layouts import layout_of
-from trackkit.io.sequence import SequenceFolder
 from trackkit.recipes import create_tracker
-from trackkit.training.clips import Clip, SiteClip, pooled
+from trackkit.training.clips import SiteClip
 from trackkit.training.search_space import Parameter, search_space, with_values
-
-
-@dataclass(frozen=True)
-class Split:
-    """Some clips, and their scores under the original and the tuned recipe."""
-
-    names: list[str]
-    before: Scores
-    after: Scores
-
-
-@dataclass(frozen=True)
-class Tuning:
-    """`held_out` took no part in the search, so it is the score to believe."""
-
-    recipe: Recipe
-    tuned_on: Split
-    held_out: Split
+from trackkit.training.splits import Split, Tuning, read_clips, score, split
 
 
 def tune(
@@ -78,22 +58,14 @@ def tune(
         original = create_tracker(tracker).recipe
         if original.motion.on_ground:
             raise InputError("Tuning works on boxes, and this recipe takes ground points.")
-        clips = _read_clips(paths, detections, benchmark)
-    train, test = _split(clips, hold_out, seed)
+        clips = read_clips(paths, detections, benchmark)
+    train, test = split(clips, hold_out, seed)
     best = _search(original, train, trials, seed, progress)
-    splits = (
-        Split([clip.name for clip in clips], _score(original, clips), _score(best, clips))
-        for clips in (train, test)
-    )
-    return Tuning(best, *splits)
+    return Tuning(best, Split.of(train, original, best), Split.of(test, original, best))
 
 
 def _is_site(path: PathLike) -> bool:
     return bool(layout_of(Path(path))) if Path(path).is_dir() else Path(path).suffix == ".toml"
-
-
-def _score(recipe: Recipe, clips: list[Any]) -> Scores:
-    return pooled(clip.score(clip.track(recipe)) for clip in clips)
 
 
 def _search(recipe: Recipe, clips: list[Any], trials: int, seed: int, progress: bool) -> Recipe:
@@ -110,51 +82,11 @@ def _search(recipe: Recipe, clips: list[Any], trials: int, seed: int, progress: 
     for _ in with_progress(range(trials), "Tuning", trials, progress):
         trial = study.ask()
         values = {k.name: trial.suggest_float(k.name, k.low, k.high, log=True) for k in space}
-        study.tell(trial, _score(with_values(recipe, values), clips)["HOTA"])
+        study.tell(trial, score(with_values(recipe, values), clips)["HOTA"])
     return with_values(recipe, study.best_params)
 
 
 def _nudged(parameter: Parameter, spread: float, random: np.random.Generator) -> float:
     return float(
         np.clip(parameter.value * random.lognormal(0, spread), parameter.low, parameter.high)
-    )
-
-
-def _read_clips(folders: Sequence[PathLike], detections: str, benchmark: str | None) -> list[Any]:
-    clips = {}
-    for folder in folders:
-        labelled = [each for each in SequenceFolder.find_all(folder) if each.ground_truth]
-        if not labelled:
-            raise InputError(f"{folder} has no gt/gt.txt, and neither have the folders in it.")
-        for sequence in labelled:
-            path = Path(sequence.path, "det", detections.removeprefix("det/"))
-            clips[sequence.path.resolve()] = Clip.read(sequence, path, benchmark)
-    return list(clips.values())
-
-
-def _split(clips: list[Any], hold_out: float, seed: int) -> tuple[list[Any], list[Any]]:
-    # MOT17 ships each video three times. Clips with the same labels stay on the same side.
-    videos: dict[bytes, list[Any]] = {}
-    for clip in clips:
-        videos.setdefault(clip.truth_key, []).append(clip)
-    if len(videos) > 1:
-        groups = list(videos.values())
-        count = min(max(round(hold_out * len(groups)), 1), len(groups) - 1)
-        held = set(np.random.default_rng(seed).permutation(len(groups))[:count].tolist())
-        train = [clip for k, group in enumerate(groups) if k not in held for clip in group]
-        test = [clip for k in sorted(held) for clip in groups[k]]
-    else:
-        cut = round((1 - hold_out) * len(clips[0].frames)) if clips else 0
-        train = [_part(c, slice(cut)) for c in clips]
-        test = [_part(c, slice(cut, None)) for c in clips]
-    if not all(any(c.has_labels for c in side) for side in (train, test)):
-        raise InputError("There are too few labelled boxes to hold some out.")
-    return train, test
-
-
-def _part(clip: Clip | SiteClip, frames: slice) -> Clip | SiteClip:
-    part = clip[frames]
-    return replace(
-        part,
-        name=f"{clip.name} (frames {min(part.frames, default=0)}-{max(part.frames, default=0)})",
     )
