@@ -22,8 +22,8 @@ def test_doubtful_one_frame_boxes_use_up_no_ids(score, seed):
     frames = [[box(2 * k), box(300 + k)] for k in range(51)]
     for frame in frames[1:]:
         frame.append(box(*random.uniform(0, 900, 2), score=score))
-    frames.append([*frames[-1][:2], box(2000)])
-    assert ids_over("adaptive", frames) == [[1, 2]] * 51 + [[1, 2, 3]]
+    ids = ids_over("adaptive", frames + [[*frames[-1][:2], box(2000)]] * 3)
+    assert ids[:51] == [[1, 2]] * 51 and ids[-1] == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

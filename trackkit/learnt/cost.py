@@ -13,7 +13,7 @@ from trackkit.association.cost import Context, Cost
 from trackkit.association.program import instruction
 from trackkit.association.reach import Reach
 from trackkit.core import columns as c
-from trackkit.core.arrays import Floats, Ints, Records
+from trackkit.core.arrays import Floats, Ints, Record, Records
 from trackkit.core.component import Component, Frame
 from trackkit.core.jit import Direct, allocating_kernel, helper, inline
 from trackkit.core.table import Shapes, TrackTable
@@ -29,6 +29,7 @@ from trackkit.motion.kalman import BOX_FILTER
 # A track has the hull of its candidates' centres, then a key. A detection lists keys and costs.
 REGION, LISTED_COSTS, KEY, LISTED = "_candidate_region", "_pair_costs", 4, 5
 SETTLED_ODDS = 8.0  # log odds of a pair without a rival
+LONE_MISSES, LONE_SCORE = 2, 0.85
 LEAST_ODDS = -8.0  # of a detection's BEST_FIT and BEST_CLAIM
 
 
@@ -68,9 +69,8 @@ class PairNetwork(Component):
     sigmas: NonNegativeFloat = 4.0  # of the prediction: how far to look for candidates
     reach: PositiveFloat = 1.5  # box sizes, beyond those
     first_reach: PositiveFloat = 7.0  # the same for a track whose speed is not yet known
-    relabel_seconds: NonNegativeFloat = (
-        0.5  # a track lost for longer takes no class that is new to it
-    )
+    relabel_seconds: NonNegativeFloat = 0.5  # a track lost for longer takes no new class
+    lone_odds: float = 1.0  # the least, for a sure detection and a recent track that have no other pair
     settled_iou: float = Field(default=0.65, gt=0, le=1)  # a pair needs no network from this IoU,
     settled_lead: PositiveFloat = 0.45  # if every rival's is lower by this much
 
@@ -169,17 +169,23 @@ def _list_all(
     tables: tuple[Floats, Floats],
     own: int,
     lists: tuple[int, int],
+    rules: Record,
     candidates: Floats,
-    rivalry: Floats,
+    rivalries: tuple[Floats, Floats],
     pairs: Ints,
     odds: Singles,
 ) -> None:
     tracks, detections = tables
     for i in range(len(tracks)):
-        if rivalry[i, near.IS_SETTLED]:
+        if rivalries[0][i, near.IS_SETTLED]:
             _list(tracks[i], detections[int(candidates[i, 0, near.ROW])], own, lists, SETTLED_ODDS)
     for k in range(len(odds)):
-        _list(tracks[pairs[k, 0]], detections[pairs[k, 1]], own, lists, float(odds[k, 0]))
+        i, j = pairs[k, 0], pairs[k, 1]
+        is_lone = rivalries[0][i, near.COUNT] == rivalries[1][j, near.COUNT] == 1
+        is_lone &= tracks[i, c.ID] > 0 and tracks[i, c.MISSES] <= LONE_MISSES
+        is_lone &= detections[j, c.CONFIDENCE] >= LONE_SCORE
+        least = rules.lone_odds if is_lone else -inf
+        _list(tracks[i], detections[j], own, lists, max(float(odds[k, 0]), least))
 
 
 @Direct
@@ -214,5 +220,5 @@ def _score_pairs(
     features = np.empty((count, PAIR_FEATURES), np.float32)
     _describe(tables, columns, (table, view), candidates, rivalries, pairs, features, dt)
     odds = forward(features, layers)
-    _list_all(tables, columns[3], lists, candidates, rivalries[0], pairs, odds)
+    _list_all(tables, columns[3], lists, rules, candidates, rivalries, pairs, odds)
     return (pairs[:count], features) if keep else None

@@ -6,7 +6,7 @@ from math import nan
 from typing import Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from trackkit.core import columns as c
 from trackkit.core.arrays import Floats, Ints, Record, Records
@@ -36,11 +36,14 @@ class LearntStatus(Component):
     uses_images = False
 
     weights: str = Field(default=SHIPPED, kw_only=False, repr=False)
-    confirm_odds: float = -0.5  # log odds from which a track gets an ID; higher gives fewer
+    confirm_odds: float = 0.0  # log odds from which a track gets an ID; higher gives fewer
     report_odds: float = -0.3  # and from which it is reported; lower reports more
-    sure_score: float = 0.85  # a track of lower confidence also needs
-    doubtful_hits: PositiveInt = 3  # so many detections in a row, after the first frame
+    sure_score: float = 0.85  # a detection of this confidence is always reported, once it has an ID
+    doubtful_hits: PositiveInt = 4  # in a row, before a less sure one gets an ID in mid-stream
+    steady_seconds: PositiveFloat = 2.0  # a track that is seen for so long without a miss,
+    steady_score: float = 0.5  # at this confidence, is taken as real whatever the network says
     max_coast_seconds: NonNegativeFloat = 1.0  # a track is not reported after longer unseen
+    max_coast_iou: float = Field(default=0.85, ge=0, le=1)  # or under a box that has replaced it
     tentative_seconds: NonNegativeFloat = 0.2  # one without an ID ends after longer, and two misses
     adjust_boxes: bool = True
 
@@ -155,19 +158,26 @@ def _adjusted(boxes: Floats, outputs: Singles) -> Box:
 def _apply(
     tracks: Floats,
     rows: Ints,
+    covered: Floats,
     boxes: Floats,
     outputs: Singles,
     rules: Record,
     last_id: int,
     is_first: bool,
+    dt: float,
 ) -> int:
+    steady_hits = max(rules.steady_seconds / dt, 2 * rules.doubtful_hits)
     for k in range(len(outputs)):
         track = tracks[rows[k]]
-        is_sure = is_first or track[c.CONFIDENCE] >= rules.sure_score
-        track[c.REPORTED] *= is_sure or track[c.STREAK] >= rules.doubtful_hits
-        if track[c.ID] > 0:
-            track[c.REPORTED] = outputs[k, REPORT] >= rules.report_odds
-        elif track[c.REPORTED] and outputs[k, CONFIRM] >= rules.confirm_odds:
+        is_sure = track[c.CONFIDENCE] >= rules.sure_score
+        is_steady = track[c.STREAK] >= steady_hits and track[c.CONFIDENCE] >= rules.steady_score
+        is_likely = is_steady or outputs[k, REPORT] >= rules.report_odds
+        is_due = track[c.REPORTED] and (is_sure or is_first or track[c.STREAK] >= rules.doubtful_hits)
+        if track[c.MATCH] < 0:
+            track[c.REPORTED] = is_likely and covered[rows[k], cover.OVERLAP] <= rules.max_coast_iou
+        elif track[c.ID] > 0:
+            track[c.REPORTED] = is_likely or is_sure
+        elif is_due and (is_steady or outputs[k, CONFIRM] >= rules.confirm_odds):
             last_id += 1
             track[c.ID], track[c.STATUS] = last_id, c.ACTIVE
         else:
@@ -201,7 +211,6 @@ def _decide(
     _describe(
         (tracks, detections), columns, (table, view), rows, covered, unseen, features, boxes, dt
     )
-    last_id = _apply(
-        tracks, rows, boxes, forward(features, layers), settings[0], last_id, view[s.SECONDS] <= dt
-    )
+    outputs, is_first = forward(features, layers), view[s.SECONDS] <= dt
+    last_id = _apply(tracks, rows, covered, boxes, outputs, settings[0], last_id, is_first, dt)
     return last_id, (rows[:count], features, boxes) if keep else None
