@@ -48,6 +48,7 @@ from trackkit.multicam.existence import Existence
 from trackkit.multicam.fusion import Fusion
 from trackkit.multicam.handover import Handover
 from trackkit.multicam.projection import Projection
+from trackkit.multicam.scores import ViewScores
 from trackkit.multicam.visibility import Visibility
 
 __all__ = [
@@ -110,6 +111,7 @@ __all__ = [
     "Turnover",
     "ViewAppearance",
     "ViewResemblance",
+    "ViewScores",
     "Visibility",
     "Weighted",
 ]

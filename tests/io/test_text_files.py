@@ -177,6 +177,14 @@ def test_a_broken_json_line_is_named(tmp_path, line):
         read_tracks(tmp_path / "t.jsonl")
 
 
+@pytest.mark.parametrize("above", ["", "# by the door\n", "```json\n"])
+def test_json_lines_with_a_comment_and_a_nested_id(tmp_path, above):
+    row = '{"frame": 1, "id": 5, "box": {"x1": 0, "y1": 0, "x2": 4, "y2": 9}, "class": {"id": 2}}'
+    (tmp_path / "t.jsonl").write_text(f"{above}{row}\n")
+    rows = read_tracks(tmp_path / "t.jsonl")
+    assert (rows.ids.tolist(), rows.class_ids.tolist(), rows.xyxy[0, 3]) == ([5], [2], 9)
+
+
 @pytest.mark.parametrize("note", ["by the door", "", "?", '"one, two"', "Seen. Sure", "12"])
 @pytest.mark.parametrize(("between", "point"), [(",", "."), ("\t", "."), (";", ","), ("\t", ",")])
 def test_a_column_of_notes_is_passed_over(file, note, between, point):

@@ -202,3 +202,11 @@ def test_a_parked_object_stays_put_when_the_others_pull_away():
     rows = refine(together(walk(1, [*range(1, 30), *range(70, 120)], lambda f: 0), *others), 30)
     parked = rows[rows.xyxy[:, 0] < 200]
     assert len(parked) == 119 and np.abs(parked.xyxy[:, 0]).max() < 8
+
+
+@pytest.mark.parametrize("speed", [60, 150, -200])
+def test_an_object_that_crossed_the_view_in_a_moment_is_kept(speed):
+    fast = walk(2, range(40, 48), x=lambda f: 2000 + speed * (f - 40))
+    speck = walk(3, range(60, 68), x=lambda f: 900)
+    rows = refine(together(walk(1, range(1, 100)), fast, speck), fps=30)
+    assert np.bincount(rows.ids).tolist() == [0, 99, 8]

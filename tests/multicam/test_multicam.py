@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import RING, seen
+from scipy.special import logit
 from support import ROOT
 
 from trackkit import Camera, InputError, MultiCameraTracker, Paths, Tracker
@@ -59,6 +60,38 @@ def test_a_simulated_crowd(options):
         results.append((frame, rig.update(views)))
     scores = score_paths(Paths.from_rows(truth), Paths.from_people(results))
     assert scores["IDF1"] > 97 and scores["RMSE"] < 0.1 and 0 < rig.constraint.mean < 0.2
+
+
+def rescored_crowd(form):
+    rig, truth, results = MultiCameraTracker(RING, 10), [], []
+    for frame, (xy, views) in enumerate(crowd(100)):
+        truth += [(frame, k, *place) for k, place in enumerate(xy)]
+        views = {name: np.column_stack([v[:, :4], form(v[:, 4])]) for name, v in views.items()}
+        results.append((frame, rig.update(views)))
+    return score_paths(Paths.from_rows(truth), Paths.from_people(results))["IDF1"]
+
+
+@pytest.mark.parametrize(
+    "form", [lambda p: 100 * p, logit, np.log], ids=["percent", "logit", "log"]
+)
+def test_every_form_of_a_probability_tracks_alike(form):
+    assert rescored_crowd(form) == pytest.approx(rescored_crowd(np.copy), abs=1)
+
+
+def test_a_timid_detector_finds_the_crowd():
+    assert rescored_crowd(lambda p: 0.35 * p) > 92
+
+
+@pytest.mark.parametrize("score", [-1, 0, 1])
+def test_scores_that_say_nothing_count_as_sure(score):
+    views = {name: [[*found.xyxy[0], score]] for name, found in seen([4, 4]).items()}
+    assert MultiCameraTracker(RING, 10).update(views).ids.tolist() == [1]
+
+
+def test_faint_boxes_that_flicker_in_an_empty_site_start_nobody():
+    rig, views = MultiCameraTracker(RING, 10), seen([4, 4])
+    faint = {name: [[*found.xyxy[0], 0.25]] * (name == A) for name, found in views.items()}
+    assert not any(len(rig.update(faint if k % 3 else dict.fromkeys(RING, ()))) for k in range(200))
 
 
 def test_velocities_paths_and_detection_indices():

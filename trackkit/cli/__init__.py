@@ -6,6 +6,7 @@ Commands import what they run only once they run, so that `--help` is instant.
 import signal
 import sys
 from contextlib import redirect_stderr
+from io import TextIOWrapper
 from typing import Annotated, Any, TextIO
 
 import typer
@@ -80,6 +81,8 @@ class _Discreet:
 
 def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared away
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that lack a character
     try:
         with redirect_stderr(_Discreet(sys.stderr)):
             app(arguments, prog_name="trackkit")

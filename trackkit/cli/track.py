@@ -162,7 +162,7 @@ def _many(
         say(f"Failed: {source}: {cause}")
     say(
         f"{len(batch.done)} tracked, {len(batch.skipped)} done before, "
-        f"{len(batch.failed)} failed. See {out}."
+        f"{len(batch.failed)} failed.{f' See {out}.' if Path(out).exists() else ''}"
     )
     if batch.failed:
         raise SystemExit(1)

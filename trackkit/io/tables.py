@@ -28,6 +28,7 @@ _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", 
 _GROUPED = re.compile(r"-?\d{1,3}([,.' ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _WORD = re.compile(r'[^\s,;|"]+')
 _COMMENT = re.compile(r'[\s"]*(```|#(?!N/A|[\w/]+[!?]))')  # but not #N/A or #REF!
+_JSON_LINES = re.compile(r"(\s*+(```|#).*+)*+\s*+\{")
 
 
 @dataclass
@@ -117,20 +118,22 @@ def read_header(path: PathLike) -> list[str]:
 
 
 def _parse(path: PathLike, text: str, expected: str = "rows of numbers") -> Cells:
-    if text.lstrip().startswith("{"):
+    if _JSON_LINES.match(text):
         return _read_json_lines(path, text)
     return _read_delimited(path, text.replace("\xa0", " "), expected)
 
 
 def of_records(path: PathLike, records: Sequence[dict[str, Any]]) -> Cells:
-    """From JSON objects. An object within one lends its keys."""
+    """From JSON objects. An object within one lends its keys, but for those that are taken."""
     keys = dict.fromkeys(key for record in records for key in record)
     columns: dict[str, list[Any]] = {}
     for key in keys:
         values = [record.get(key) for record in records]
         if all(isinstance(value, dict) for value in values):
             inner: list[Any] = values
-            columns |= {name: [each.get(name) for each in inner] for name in inner[0]}
+            for name in inner[0]:
+                is_taken = name in keys or name in columns
+                columns[f"{key}_{name}" if is_taken else name] = [each.get(name) for each in inner]
         else:
             columns[key] = values
     return _of_named(path, columns)
@@ -151,7 +154,7 @@ def _read_json_lines(path: PathLike, text: str) -> Cells:
     numbers, records = list[int](), list[Any]()
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         try:
-            records += [json.loads(line)] if line.strip() else []
+            records += [json.loads(line)] if line.strip() and not _COMMENT.match(line) else []
         except (ValueError, RecursionError):
             records.append(None)
         if len(records) > len(numbers):

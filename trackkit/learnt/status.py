@@ -172,7 +172,9 @@ def _apply(
         is_sure = track[c.CONFIDENCE] >= rules.sure_score
         is_steady = track[c.STREAK] >= steady_hits and track[c.CONFIDENCE] >= rules.steady_score
         is_likely = is_steady or outputs[k, REPORT] >= rules.report_odds
-        is_due = track[c.REPORTED] and (is_sure or is_first or track[c.STREAK] >= rules.doubtful_hits)
+        is_due = track[c.REPORTED] and (
+            is_sure or is_first or track[c.STREAK] >= rules.doubtful_hits
+        )
         if track[c.MATCH] < 0:
             track[c.REPORTED] = is_likely and covered[rows[k], cover.OVERLAP] <= rules.max_coast_iou
         elif track[c.ID] > 0:

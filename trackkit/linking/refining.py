@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from math import inf, isclose
-from typing import NamedTuple, cast, overload
+from typing import Any, NamedTuple, cast, overload
 
 import numpy as np
 
@@ -38,6 +38,7 @@ FOR_BOXES = Rules((0.5, 1.5, 3.5), 10.0, 1.2, 0.45, 3.0, 0.55)
 FOR_GROUND = Rules((1.0, 3.0), 0.0, inf, 1.0, 2.0, inf)
 APPEARANCE_LINK_GAP = 8.75  # seconds; a last round, where appearance tells objects apart
 EXTENSION_IOU, EXTENSION_SECONDS, EXTENSION_MISS_SECONDS = 0.75, 0.6, 0.1
+TRAVEL_BOXES, TRAVEL_SIZES = 3, 2.0  # a short track with so many boxes that went so far is real
 MAX_MISSING = 4  # nodes, in the paper
 
 
@@ -90,7 +91,8 @@ def refine(
     for seconds in rounds:
         tracklets = linker.link(tracklets, seconds, rules.same_id_odds)
     shortest = min(rules.shortest_track * fps, longest_track / 4)  # in a short clip, all are short
-    tracklets = tracklets.keeping(tracklets.lengths > shortest).without_embeddings()
+    is_real = (tracklets.lengths > shortest) | _has_travelled(tracklets, drift)
+    tracklets = tracklets.keeping(is_real).without_embeddings()
     if spare:
         steps, misses = max(1, round(EXTENSION_SECONDS * fps)), round(EXTENSION_MISS_SECONDS * fps)
         tracklets = extended(tracklets, spare, EXTENSION_IOU, steps, misses)
@@ -125,6 +127,17 @@ def link_tracklets(
         tracklets = extended(tracklets, timeline.to_ticks(spare), 0.5, MAX_MISSING, MAX_MISSING)
     whole = filled(tracklets, max(MAX_MISSING, round(fps))).numbered()
     return cast(Trajectories, timeline.to_frames(whole))
+
+
+def _has_travelled(tracklets: Tracklets, drift: Floats) -> Any:
+    """False boxes stay where they are, but a real object can cross the view in a moment."""
+    if tracklets.rows.xyxy is None:
+        return np.zeros(len(tracklets), bool)
+    first, last = tracklets.rows[tracklets.first], tracklets.rows[tracklets.last]
+    start, end = states_of(first), states_of(last)
+    travel = end[:, :2] - start[:, :2] - (drift[last.frames] - drift[first.frames])
+    sizes = np.linalg.norm(travel / np.maximum(start[:, 2:], end[:, 2:]), axis=1)
+    return np.asarray((tracklets.lengths >= TRAVEL_BOXES) & (sizes >= TRAVEL_SIZES))
 
 
 def _on_timeline(

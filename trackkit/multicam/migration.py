@@ -14,6 +14,7 @@ from trackkit.multicam import gallery
 from trackkit.multicam.appearance import MOMENTS, ViewAppearance
 from trackkit.multicam.projection import VIEW_ERRORS
 from trackkit.multicam.recipe import across_cameras
+from trackkit.multicam.scores import ViewScores
 from trackkit.multicam.visibility import DETECTION_RATES
 
 _COLUMNS = {name: f"_{name}" for name in ("first_xy", "last_xy", "age", "last_camera")}
@@ -29,6 +30,9 @@ def migrate_from_1(stored: Checkpoint) -> None:
         key: settings.pop(key) for key in ("type", "names", "cameras", "area") if key in settings
     }
     recipe = called(across_cameras, settings)
+    recipe = recipe.replace(  # it took scores as they came
+        components=[part for part in recipe.components if not isinstance(part, ViewScores)]
+    )
     stored.header.rig, stored.header.recipe = rig, recipe.to_dict()
     columns = stored.columns = {_COLUMNS.get(k, k): v for k, v in stored.columns.items()}
     memory = stored.memory = {_MEMORY.get(k, k): v for k, v in stored.memory.items()}

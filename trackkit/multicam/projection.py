@@ -66,7 +66,7 @@ def _project(boxes: Floats, optics: Records, noise: float, settings: Records) ->
     for row in boxes:
         row[m.CLUSTER] = row[m.NEXT] = NOBODY
         view, box = optics[int(row[m.CAMERA])], box_at(row, c.X1)
-        score, height = min(row[c.SCORE], 1.0), size_of(box)[1]
+        score, height = min(row[c.CONFIDENCE], 1.0), size_of(box)[1]
         row[c.CONFIDENCE] = score
         u, v = 0.5 * (box[0] + box[2]), box[3]
         spread = noise * (1.0 + s.low_score_noise * (1.0 - score)) * height

@@ -17,6 +17,7 @@ from trackkit.multicam.existence import Existence
 from trackkit.multicam.fusion import Fusion, Method
 from trackkit.multicam.handover import Handover
 from trackkit.multicam.projection import Projection
+from trackkit.multicam.scores import ViewScores
 from trackkit.multicam.visibility import Visibility
 
 WALKING_SPEED = 2.5  # metres a second, at the most
@@ -47,6 +48,7 @@ def across_cameras(
     return Recipe(
         motion=Kalman("ground", noise=noise),
         components=[
+            ViewScores(),
             Projection(min_score=min_score),
             *[ViewAppearance(min_score=min_score)] * appearance,
             Clustering(by_constraint=matching == "constraint"),
