@@ -1,55 +1,58 @@
-"""What each part of the adaptive tracker is worth: the change in HOTA without it."""
+"""What each part of the adaptive tracker is worth: the change without it, over the suites."""
 
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from entrants import ours
 from printing import print_header, print_row
+from scipy import stats
 from suites import SUITES, available
 from variants import changed, stage_for, with_stage, without
 
 from trackkit import Recipe
 from trackkit.parts import (
     BoxFlow,
-    Coasting,
-    Cost,
+    Departures,
+    Doubt,
+    IoU,
+    LearntCost,
+    LearntStatus,
     NoDuplicates,
-    ScoreDifference,
-    ScoreScale,
-    Stage,
-    Sum,
-    TrackColumn,
+    PairNetwork,
+    Statistics,
 )
 from trackkit.recipes import adaptive
+from trackkit.training.splits import score
+
+METRICS = {"HOTA": 2, "MOTA": 2, "IDF1": 2, "IDs/GT": 3}  # with their decimals
 
 
 def variants(whole: Recipe) -> Iterator[tuple[str, Recipe]]:
-    main = stage_for(whole, "all")
-
-    def without_term(term: Cost) -> Recipe:
-        kept = [each for each in main.cost.costs if term not in each.walk()]
-        assert len(kept) < len(main.cost.costs), term
-        return with_stage(whole, main, cost=Sum(kept))
-
-    def lifecycle(**changes) -> Recipe:
-        return whole.replace(lifecycle=whole.lifecycle.replace(**changes))
-
-    yield "score scale", without(whole, ScoreScale)
-    yield "its shadows", changed(whole, ScoreScale, shadow=0)
+    main, plain = stage_for(whole, "all"), whole.lifecycle.replace(propose_only=False)
+    by_overlap = with_stage(whole, main, cost=IoU() + 0.3 * Doubt(), min_score=0.1, max_cost=0.9)
+    yield "the learnt cost, for IoU", by_overlap
+    by_hits = without(whole, LearntStatus).replace(lifecycle=plain.replace(confirm_hits=3))
+    yield "the learnt status, for three hits", by_hits
+    yield "its boxes", changed(whole, LearntStatus, adjust_boxes=False)
+    yield "its reports of missed tracks", changed(whole, LearntStatus, max_coast_seconds=0)
     yield "learnt noise", whole.replace(motion=whole.motion.replace(learning_rate=0))
-    yield "each track's own noise", whole.replace(motion=whole.motion.replace(individuality=0))
-    yield "camera motion", without(whole, BoxFlow)
-    yield "turnover's handicap", without_term(TrackColumn("handicap"))
-    yield "sharpness", without_term(TrackColumn("sharpness"))
-    yield "score continuity", without_term(ScoreDifference())
-    others = [step for step in whole.stages if step is main or not isinstance(step, Stage)]
-    yield "the three small stages", whole.replace(stages=others)
-    yield "no duplicates", without(whole, NoDuplicates)
-    yield "evidence", lifecycle(evidence=None, confirm_hits=2)
-    yield "coasting", without(whole, Coasting)
-    yield "midway box", lifecycle(report_box="filtered")
+    yield "more noise for faint boxes", changed(whole, Statistics, doubt_noise=0)
+    yield "`Doubt`", with_stage(whole, main, cost=LearntCost())
+    yield "`BoxFlow`", without(whole, BoxFlow)
+    yield "`NoDuplicates`", without(whole, NoDuplicates)
+    yield "`Departures`", without(whole, Departures)
+    yield "`lone_odds`", changed(whole, PairNetwork, lone_odds=-100)
+    yield "`doubtful_hits`", changed(whole, LearntStatus, doubtful_hits=1)
+    yield "`steady_seconds`", changed(whole, LearntStatus, steady_seconds=1e9)
+
+
+def with_interval(changes: np.ndarray, decimals: int) -> str:
+    """The mean over the suites, and half the width of Student's 95% interval."""
+    mean = f"{changes.mean():+.{decimals}f}"
+    if len(changes) < 2:
+        return mean
+    return f"{mean} ± {stats.t.ppf(0.975, len(changes) - 1) * stats.sem(changes):.{decimals}f}"
 
 
 def main() -> None:
@@ -59,15 +62,16 @@ def main() -> None:
     arguments = parser.parse_args()
     suites = dict(available(arguments.data, arguments.suites))
 
-    def hota(recipe: Recipe) -> np.ndarray:
-        return np.array([ours(recipe).score(clips)["HOTA"] for clips in suites.values()])
+    def measured(recipe: Recipe) -> np.ndarray:
+        scores = [score(recipe, clips) for clips in suites.values()]
+        return np.array([[each[metric] for each in scores] for metric in METRICS])
 
-    whole = hota(adaptive(signatures=False))
-    print_header("without", *suites, "mean")
-    print_row("nothing (HOTA)", *(f"{value:.1f}" for value in [*whole, whole.mean()]))
-    for name, recipe in variants(adaptive(signatures=False)):
-        change = hota(recipe) - whole
-        print_row(name, *(f"{value:+.1f}" for value in [*change, change.mean()]))
+    whole = adaptive(signatures=False)
+    baseline = measured(whole)
+    print_header("without", *METRICS)
+    print_row("nothing", *baseline.mean(axis=1))
+    for name, recipe in variants(whole):
+        print_row(name, *map(with_interval, measured(recipe) - baseline, METRICS.values()))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from trackkit.pipeline.workers import executor_for
 from trackkit.recipes import RECIPES
 
 METRICS = ("HOTA", "DetA", "AssA", "MOTA", "IDF1")
-SUMMARY = ("HOTA", "MOTA", "IDF1")
+SUMMARY = {"HOTA": max, "MOTA": max, "IDF1": max, "CrossErr": min}
+BYTETRACK = "pyx:bytetrack"
 
 
 def has_warps(clip: Clip) -> bool:
@@ -36,8 +37,12 @@ def score(name: str, clips: list[Clip]) -> dict | str:
 def print_summary(suite: str, results: dict[str, dict]) -> None:
     peers = {name: scores for name, scores in results.items() if is_peer(name)}
     ours, best = next(iter(results.values())), max(peers, key=lambda name: peers[name]["HOTA"])
-    pairs = (f"{ours[m]:.1f} / {max(p[m] for p in peers.values()):.1f}" for m in SUMMARY)
-    print_row(suite, *pairs, best)
+    pairs = [
+        f"{ours[metric]:.1f} / {best_of(each[metric] for each in peers.values()):.1f}"
+        for metric, best_of in SUMMARY.items()
+    ]
+    ids = (f"{each['IDs/GT']:.2f}" for each in (ours, peers.get(BYTETRACK)) if each)
+    print_row(suite, *pairs, " / ".join(ids), best)
 
 
 def main(suites: list[str], description: str) -> None:
@@ -61,7 +66,9 @@ def main(suites: list[str], description: str) -> None:
     if arguments.summary and not any(map(is_peer, names)):
         parser.error("--summary needs a peer: install one, and add --peers")
     columns = (
-        [*SUMMARY, "best peer by HOTA"] if arguments.summary else ["tracker", *METRICS, "IDSW"]
+        [*SUMMARY, "IDs/GT", "best peer by HOTA"]
+        if arguments.summary
+        else ["tracker", *METRICS, "IDSW"]
     )
     print_header("suite", *columns)
     alone = arguments.workers == 1 or (len(names) == 1 and not arguments.scheduler)

@@ -14,6 +14,8 @@ from trackkit.appearance import hsv_signatures
 from trackkit.evaluation import Scores
 from trackkit.io import Trajectories, open_source
 
+SUITES = ["videos-yolov8", "videos-yolox", "soccer"]
+
 
 def score(clip: Clip, with_images: bool) -> Scores:
     tracker = trackkit.create_tracker(fps=clip.fps)
@@ -47,7 +49,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with the videos and models/ in it")
     print_header("detections", "video", "HOTA", "with images", "IDSW", "with images")
-    for suite, clips in available(parser.parse_args().data, ["videos-yolov8", "videos-yolox"]):
+    for suite, clips in available(parser.parse_args().data, SUITES):
         for clip in clips:
             pair = score(clip, False), score(clip, True)
             print_row(suite, clip.name, *(each[m] for m in ("HOTA", "IDSW") for each in pair))

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import traffic
 from platformdirs import user_cache_path
 
 from trackkit import InputError, iter_tracks
 from trackkit.core.files import replacing
 from trackkit.evaluation import Rules
 from trackkit.io import SequenceFolder
+from trackkit.simulation import simulate
 from trackkit.training.clips import Clip
 
 
@@ -79,14 +79,14 @@ class KittiCars(FolderSuite):
 
 
 class Traffic:
-    """Needs no data."""
+    """Cars seen from a car. It needs no data, and no training uses these seeds."""
 
     def load(self, data: Path) -> list[Clip]:
-        drives = [traffic.drive(seed) for seed in range(6)]
-        return [
-            Clip(f"drive-{k}", traffic.FPS, range(1, len(detections) + 1), detections, truth)
-            for k, (detections, truth) in enumerate(drives)
-        ]
+        drives = (
+            simulate((10**9, k), "driving", fps=10, frames=400, scores="probability")
+            for k in range(12)
+        )
+        return [replace(Clip.of_scene(s), name=f"drive-{k}") for k, s in enumerate(drives)]
 
 
 WITH_VIDEO = ("PETS09-S2L1", "MOT17-09", "MOT17-11")
@@ -109,6 +109,7 @@ SUITES = {
     "eth": Suite("ETH", "sort_frcnn.txt"),
     "videos-yolox": Suite(WITH_VIDEO, "yolox_nano.onnx"),
     "videos-yolov8": Suite(WITH_VIDEO, "yolov8n_int8.onnx"),
+    "soccer": FolderSuite("SoccerNet", "det.txt"),
     "simulated-traffic": Traffic(),
 }
 

@@ -91,7 +91,7 @@ def test_each_row_of_the_ablation_changes_the_tracker(data):
         > 10
     )
     table = run("ablation.py", data, "--suites", "mot17-5fps")
-    assert float(table.partition("| camera motion | ")[2].split()[0]) < -1
+    assert float(table.partition("| `BoxFlow` | ")[2].split()[0]) < -1
 
 
 def test_pets_from_pixels_holds_its_scores_and_counts(data, extra, tmp_path):

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-import traffic
 from scenes import box, ids_over
 from suites import crowd
 
 from trackkit import DetectionStatus, InputError, Tracker, create_tracker
 from trackkit.parts import BoxFlow, IoU, MotionModel, ScoreScale, Stage
 from trackkit.recipes import adaptive, bytetrack
+from trackkit.simulation import simulate
 
 
 def test_it_is_the_default():
@@ -65,7 +65,7 @@ def results(frames, fps=10):
 
 @pytest.fixture(scope="module")
 def drive():
-    return traffic.drive(seed=1, frames=150)[0]
+    return simulate(1, "driving", fps=10, frames=150, scores="probability").detections
 
 
 @pytest.mark.parametrize("scale", [1 / 1024, 0.25, 8])
@@ -112,13 +112,12 @@ def test_a_lost_track_follows_a_shaking_camera():
     assert tracks.lost.xyxy[0, 0] == pytest.approx(shake[-1] + 800, abs=4)
 
 
-def test_a_hidden_track_is_reported_as_predicted_only_while_it_is_covered():
-    def after_vanishing(x):
-        frames = [[box(0, width=80, height=200), box(x)]] * 30 + [[box(0, width=80, height=200)]]
-        return results(frames, fps=30)[-1]
-
-    assert after_vanishing(50).detection_index.tolist() == [0, -1]
-    assert after_vanishing(200).detection_index.tolist() == [0]
+@pytest.mark.parametrize("x", [50, 200])
+def test_a_missed_track_is_reported_as_predicted_for_under_a_second(x):
+    large = box(0, width=80, height=200)
+    tracks = results([[large, box(x)]] * 30 + [[large]] * 35, fps=30)
+    assert tracks[30].detection_index.tolist() == [0, -1]
+    assert tracks[-1].detection_index.tolist() == [0]
 
 
 def test_a_duplicate_box_is_suppressed():
@@ -147,5 +146,7 @@ def test_a_wild_score_in_the_first_frame_is_forgotten():
     assert len(ids_over("adaptive", frames)[-1]) == 2
 
 
-def test_a_change_of_class_leaves_no_ghost():
-    assert ids_over("adaptive", [[box()]] * 50 + [[box(label=16)]] * 3)[-3:] == [[2]] * 3
+@pytest.mark.parametrize(("strict", "ids"), [(True, [2]), (False, [1])])
+def test_a_change_of_class_leaves_no_ghost(strict, ids):
+    tracker = create_tracker(strict_classes=strict)
+    assert ids_over(tracker, [[box()]] * 50 + [[box(label=16)]] * 3)[-3:] == [ids] * 3

@@ -108,8 +108,8 @@ def test_state_for_another_motion_model_is_refused(tmp_path):
 
 def test_state_stays_flat_with_steady_arrivals(recipe):
     tracker, sizes = create_tracker(recipe), []
-    cycle = [  # ten places, each taken for 60 frames and then empty for 140
-        np.array([box(300 * k) for k in range(10) if (frame + 20 * k) % 200 < 60], float)
+    cycle = [  # ten places, each crossed in 60 frames and then empty for 140
+        np.array([box(300 * k + t) for k in range(10) if (t := (frame + 20 * k) % 200) < 60], float)
         for frame in range(200)
     ]
     for frame in range(1, 100_001):
