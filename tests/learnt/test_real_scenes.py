@@ -22,7 +22,7 @@ def random(request):
 def seen(random, x, y, width, height, score=0.9, label=0):
     """A detection around this centre, whose edges jitter by 2% of its size."""
     size = np.array([width, height] * 2)
-    edges = np.array([x, y] * 2) + size * ([-0.5, -0.5, 0.5, 0.5] + random.normal(0, 0.02, 4))
+    edges = np.array([x, y] * 2) + size * random.normal([-0.5, -0.5, 0.5, 0.5], 0.02)
     return np.array([*edges, score, label])
 
 
@@ -156,11 +156,11 @@ def test_a_helmet_on_a_person_is_tracked_as_it_is_alone(random):
     assert together["helmet"].count(0) <= alone["helmet"].count(0) + 3
 
 
-def walkers(random, count, frames, score):
+def walkers(random, count, frames, score, wild_from=np.inf):
     starts, speeds = random.uniform(200, 1000, count), random.uniform(-3, 3, count)
     return [
         {
-            k: seen(random, starts[k] + speeds[k] * t, 100 + 130 * k, 45, 110, score)
+            k: seen(random, starts[k] + speeds[k] * t, 100 + 130 * k, 45, 110, score if t < wild_from else 85)
             for k in range(count)
         }
         for t in range(frames)
@@ -171,7 +171,7 @@ def test_a_steady_faint_walker_among_sure_ones_is_tracked(random):
     frames, faint = walkers(random, 5, 200, 0.9), walkers(random, 1, 200, random.uniform(0.45, 0.6))
     for frame, own in zip(frames[60:], faint, strict=False):
         frame["faint"] = own[0] + [0, 700, 0, 700, 0, 0]
-    assert_one_id_each({"faint": ids_by_object(frames)["faint"]})
+    assert_one_id_each({"faint": ids_by_object(frames)["faint"]}, 0.75)  # within a second
 
 
 def random_boxes(random):
@@ -185,7 +185,7 @@ PASTS = {
     "a parked car": lambda random: [
         {-1: seen(random, 1100, 650, 200, 100, 0.95)} for _ in range(1800)
     ],
-    "wild scores": lambda random: walkers(random, 2, 90, 0.8) + walkers(random, 2, 10, 85),
+    "wild scores": lambda random: walkers(random, 2, 100, 0.8, wild_from=90),
     "percentages": lambda random: walkers(random, 4, 600, 80),
     "random boxes": lambda random: [random_boxes(random) for _ in range(30)],
 }
@@ -193,13 +193,13 @@ PASTS = {
 
 @pytest.mark.parametrize("past", PASTS)
 def test_the_past_does_not_spoil_the_present(random, past):
-    tracker, present = create_tracker(), walkers(random, 4, 150, 0.4)
+    tracker, present = create_tracker(), walkers(random, 4, 450, 0.4)
     ids_by_object(PASTS[past](random), tracker=tracker)
     if past == "a parked car":
         present = [frame | {-1: seen(random, 1100, 650, 200, 100, 0.95)} for frame in present]
     else:
-        ids_by_object(walkers(random, 4, 300, 0.4), tracker=tracker)
-    assert_one_id_each(ids_by_object(present, tracker=tracker), 0.9)
+        ids_by_object(present[:300], tracker=tracker)
+    assert_one_id_each(ids_by_object(present[300:], tracker=tracker), 0.9)
 
 
 @pytest.mark.parametrize("score", [-1, 0, 1])

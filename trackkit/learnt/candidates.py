@@ -44,10 +44,12 @@ Columns = tuple[int, int, int, int]
 def _gate(track: Floats, columns: Columns, rules: Record, dt: float) -> Box:
     """Where the centre of the track's detection may be, even if it stopped or turned back."""
     predicted, last = box_at(track, c.X1), box_at(track, c.SEEN_X1)
-    size, velocity = sqrt(area_of(predicted)), track[columns[1] + s.FAST_VELOCITY :]
+    size, own = sqrt(area_of(predicted)), track[columns[1] :]
+    speed = sqrt(own[s.FAST_VELOCITY] ** 2 + own[s.FAST_VELOCITY + 1] ** 2)
+    step = max(speed * dt, size * own[s.STEP] ** 2)  # at a bounce, the mean velocity passes 0
     spread = planar.innovation_covariance(track[columns[0] :], 1.0, planar.ZERO)
     reach = size * (rules.first_reach if track[c.HITS] < 3 else rules.reach)
-    reach += min(sqrt(velocity[0] ** 2 + velocity[1] ** 2) * dt, rules.first_reach * size)
+    reach += min(step, rules.first_reach * size)
     x = min(rules.sigmas * sqrt(spread[0]), MAX_SIGMAS_IN_SIZES * size)
     y = min(rules.sigmas * sqrt(spread[3]), MAX_SIGMAS_IN_SIZES * size)
     ends = hull(

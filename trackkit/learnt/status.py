@@ -40,7 +40,7 @@ class LearntStatus(Component):
     report_odds: float = -0.3  # and from which it is reported; lower reports more
     sure_score: float = 0.85  # a detection of this confidence is always reported, once it has an ID
     doubtful_hits: PositiveInt = 4  # in a row, before a less sure one gets an ID in mid-stream
-    steady_seconds: PositiveFloat = 2.0  # a track that is seen for so long without a miss,
+    steady_seconds: PositiveFloat = 1.0  # a track that is seen for so long without a miss,
     steady_score: float = 0.5  # at this confidence, is taken as real whatever the network says
     max_coast_seconds: NonNegativeFloat = 1.0  # a track is not reported after longer unseen
     max_coast_iou: float = Field(default=0.85, ge=0, le=1)  # or under a box that has replaced it
