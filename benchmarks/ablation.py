@@ -45,6 +45,8 @@ def variants(whole: Recipe) -> Iterator[tuple[str, Recipe]]:
     yield "`lone_odds`", changed(whole, PairNetwork, lone_odds=-100)
     yield "`doubtful_hits`", changed(whole, LearntStatus, doubtful_hits=1)
     yield "`steady_seconds`", changed(whole, LearntStatus, steady_seconds=1e9)
+    yield "`min_probability`", changed(whole, LearntStatus, min_probability=0)
+    yield "`part_probability`", changed(whole, LearntStatus, part_probability=0)
 
 
 def with_interval(changes: np.ndarray, decimals: int) -> str:

@@ -7,7 +7,7 @@ import pytest
 import video
 from entrants import entrant
 from suites import SUITES
-from support import ROOT, blocks
+from support import ROOT, STORED, blocks
 
 import trackkit
 from trackkit.counting import Counter
@@ -80,6 +80,11 @@ def test_the_speed_script_times_a_peer_and_plots(extra, tmp_path):
 )
 def test_adaptive_holds_its_scores(data, suite, hota):
     assert entrant("adaptive").score(SUITES[suite].load(data))["HOTA"] >= hota
+
+
+def test_the_first_releases_default_scores_as_it_did(mot17):
+    hota = entrant(str(STORED / "adaptive-1.toml")).score(mot17)["HOTA"]
+    assert hota == pytest.approx(71.16, abs=0.01)
 
 
 def test_each_row_of_the_ablation_changes_the_tracker(data):

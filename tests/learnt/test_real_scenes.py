@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
-from trackkit import create_tracker
+from trackkit import create_tracker, track
 from trackkit.counting import Counter, Line
 from trackkit.evaluation import RULES, score_sequence
 from trackkit.io import Trajectories
@@ -34,7 +34,7 @@ def cut(row):
 
 
 def ids_by_object(frames, fps=30, tracker=None):
-    """For frames of {object: row or None}, each object's ID in the frames that have it; 0 if none."""
+    """For frames of {object: row or None}, each object's ID wherever it has a row; 0 if none."""
     tracker, ids = tracker or create_tracker(fps=fps), {}
     for frame in frames:
         rows = {name: row for name, row in frame.items() if row is not None}
@@ -160,7 +160,14 @@ def walkers(random, count, frames, score, wild_from=np.inf):
     starts, speeds = random.uniform(200, 1000, count), random.uniform(-3, 3, count)
     return [
         {
-            k: seen(random, starts[k] + speeds[k] * t, 100 + 130 * k, 45, 110, score if t < wild_from else 85)
+            k: seen(
+                random,
+                starts[k] + speeds[k] * t,
+                100 + 130 * k,
+                45,
+                110,
+                score if t < wild_from else 85,
+            )
             for k in range(count)
         }
         for t in range(frames)
@@ -250,3 +257,27 @@ def test_one_miss_keeps_the_id_at_any_frame_rate(random, fps):
     frames = walkers(random, random.integers(1, 4), 20, 0.9)
     del frames[random.integers(2, 17)][0]
     assert_one_id_each(ids_by_object(frames, fps), 0.95)
+
+
+def test_two_vehicles_leave_the_junction(data, extra):
+    """YOLOX-Nano calls one a car, a truck and a bus, and gives its bonnet a box too."""
+    extra("onnxruntime")
+    counter = Counter({"gate": Line([(100, 190), (330, 330)])})
+    weights = data / "models" / "yolox_nano.onnx"
+    track(data / "roads" / "junction.mp4", weights=weights, zones=counter)
+    assert counter.count("gate").outs == 2
+
+
+def test_a_faint_box_on_a_part_of_a_car_is_not_reported(random):
+    size, speed = random.uniform(100, 200), random.uniform(1, 6)
+    frames = [
+        {
+            "car": seen(random, 200 + speed * t, 400, size, size, 0.8 if t > 20 else 0.01),
+            "bonnet": seen(
+                random, 200 + speed * t + size / 4, 400, size / 3, size / 3, 0.2 if t > 20 else 0.5
+            ),
+        }
+        for t in range(120)
+    ]
+    ids = ids_by_object(frames)
+    assert all(ids["car"][60:]) and not any(ids["bonnet"][60:])

@@ -15,7 +15,7 @@ from trackkit.geometry.matrix2 import Vector
 from trackkit.motion import planar
 from trackkit.motion.kalman import BOX_FILTER
 
-# The camera's motions: shifts, in the objects' typical size, a relative zoom, and a roll in radians.
+# The camera's motions: shifts in the objects' typical size, a relative zoom, a roll in radians.
 # The memory holds each one's variance a second.
 X, Y, ZOOM, ROLL = range(4)
 FIRST_GUESS = 0.1**2, 0.1**2, 0.03**2, 0.03**2

@@ -31,12 +31,11 @@ MAX_AREA_RATIO = 8.0
 # Columns of a candidate: the detection's row, the boxes' IoU, and their distance in box sizes.
 ROW, OVERLAP, DISTANCE, CANDIDATE_WIDTH = range(4)
 # Columns of the rivalry of a track or a detection: its two best of each, and how many it has.
-BEST_OVERLAP, NEXT_OVERLAP, BEST_DISTANCE, NEXT_DISTANCE, COUNT, IS_SETTLED, RIVALRY_WIDTH = range(
-    7
-)
+BEST_OVERLAP, NEXT_OVERLAP, BEST_DISTANCE, NEXT_DISTANCE = range(4)
+COUNT, IS_SETTLED, RIVALRY_WIDTH = range(4, 7)
 FAR = 20.0  # the distance of a rival that does not exist
 
-# Where the tracks keep their filter, statistics and class votes, and the detections their statistics.
+# Of the tracks' filter, statistics and class votes, and of the detections' statistics.
 Columns = tuple[int, int, int, int]
 
 

@@ -14,9 +14,8 @@ CLASS_MEANS = LOG_SIZE + 1
 GROUP, WEIGHT, LAST_TRACKED, LAST_SEEN = range(CLASS_MEANS, CLASS_MEANS + 4)
 # Fading sums: seconds that tracks were seen for, IDs given, and for confident births, all and
 # those that were missed before they got an ID; lost tracks that were found again, and all losses.
-EXPOSURE, ARRIVALS, BIRTHS, FALSE_BIRTHS, RECOVERIES, LOSSES, CLASS_WIDTH = range(
-    LAST_SEEN + 1, LAST_SEEN + 8
-)
+EXPOSURE, ARRIVALS, BIRTHS, FALSE_BIRTHS = range(LAST_SEEN + 1, LAST_SEEN + 5)
+RECOVERIES, LOSSES, CLASS_WIDTH = range(FALSE_BIRTHS + 1, FALSE_BIRTHS + 4)
 
 # A track's column "_statistics": those means, then its own. Positions are as of its last detection.
 SLOW_CENTRE, SLOW_SIZE, SLOW_VELOCITY, FAST_VELOCITY, ORIGIN = range(MEASURES, MEASURES + 10, 2)
@@ -25,9 +24,8 @@ LAST_ERROR, LAST_SIZE_ERROR, GAP, COVER, MEAN_OVERLAP = range(HAD_ID + 1, HAD_ID
 TRACK_WIDTH = MEAN_OVERLAP + 1
 
 # A detection's column "_statistics". The last two are written by `LearntCost`, as log odds.
-ITS_PROBABILITY, ITS_CLASS_ROW, ITS_COVER, ITS_OVERLAP, BEST_FIT, BEST_CLAIM, DETECTION_WIDTH = (
-    range(7)
-)
+ITS_PROBABILITY, ITS_CLASS_ROW, ITS_COVER, ITS_OVERLAP = range(4)
+BEST_FIT, BEST_CLAIM, DETECTION_WIDTH = range(4, 7)
 
 # The memory "view": the hull of recent boxes, that of the newer ones, and the stream's clock.
 VIEW, NEWER_VIEW, SECONDS, NEWER_SINCE, VIEW_WIDTH = 0, 4, 8, 9, 10

@@ -70,9 +70,7 @@ class PairNetwork(Component):
     reach: PositiveFloat = 1.5  # box sizes, beyond those
     first_reach: PositiveFloat = 7.0  # the same for a track whose speed is not yet known
     relabel_seconds: NonNegativeFloat = 0.5  # a track lost for longer takes no new class
-    lone_odds: float = (
-        1.0  # the least, for a sure detection and a recent track that have no other pair
-    )
+    lone_odds: float = 1.0  # the least for a sure detection and a recent track, each alone
     settled_iou: float = Field(default=0.65, gt=0, le=1)  # a pair needs no network from this IoU,
     settled_lead: PositiveFloat = 0.45  # if every rival's is lower by this much
 

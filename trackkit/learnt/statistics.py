@@ -172,7 +172,7 @@ def residuals(
 ) -> tuple[float, float, float, float, float, float, float, float]:
     """Along one axis, in box sizes: the box less each prediction, as the errors are ordered.
 
-    `own` and `usual` are the statistics of the track and its class, and `seconds` since it was seen.
+    `own` and `usual` are the track's and its class's statistics; `seconds`, since it was seen.
     """
     predicted, last = box_at(track, c.X1), box_at(track, c.SEEN_X1)
     centre, size = centre_of(box)[axis], size_of(box)[axis]
@@ -251,8 +251,14 @@ def _review(
         measures = (
             probability,
             abs(probability - own[s.LAST_PROBABILITY]),
-            *(_error(x[0], y[0]), _error(x[1], y[1]), _error(x[2], y[2]), _error(x[3], y[3])),
-            *(_error(x[4], y[4]), _error(x[5], y[5]), _error(x[6], y[6]), _error(x[7], y[7])),
+            _error(x[0], y[0]),
+            _error(x[1], y[1]),
+            _error(x[2], y[2]),
+            _error(x[3], y[3]),
+            _error(x[4], y[4]),
+            _error(x[5], y[5]),
+            _error(x[6], y[6]),
+            _error(x[7], y[7]),
             1.0 * (track[c.MISSES] > 0),
             1.0 * (detection[c.GROUP] != track[c.GROUP]),
         )

@@ -27,6 +27,7 @@ from trackkit.motion.kalman import BOX_FILTER
 CONFIRM, REPORT, TO_SEEN, TO_SLOW, OUTPUTS = 0, 1, 2, 6, 10
 LEAST_GAIN, MOST_GAIN = -0.5, 1.25
 OVERLAP_SECONDS = 0.3
+WITHIN = 0.9  # of a box's area
 
 
 class LearntStatus(Component):
@@ -42,6 +43,8 @@ class LearntStatus(Component):
     doubtful_hits: PositiveInt = 4  # in a row, before a less sure one gets an ID in mid-stream
     steady_seconds: PositiveFloat = 1.0  # a track that is seen for so long without a miss,
     steady_score: float = 0.5  # at this confidence, is taken as real whatever the network says
+    min_probability: float = 0.25  # a track whose boxes average less gets no ID, in any class
+    part_probability: float = 0.35  # under this, a track within one of its class is not reported
     max_coast_seconds: NonNegativeFloat = 1.0  # a track is not reported after longer unseen
     max_coast_iou: float = Field(default=0.85, ge=0, le=1)  # or under a box that has replaced it
     tentative_seconds: NonNegativeFloat = 0.2  # one without an ID ends after longer, and two misses
@@ -157,6 +160,7 @@ def _adjusted(boxes: Floats, outputs: Singles) -> Box:
 @helper
 def _apply(
     tracks: Floats,
+    column: int,
     rows: Ints,
     covered: Floats,
     boxes: Floats,
@@ -168,15 +172,20 @@ def _apply(
 ) -> int:
     steady_hits = max(rules.steady_seconds / dt, 2 * rules.doubtful_hits)
     for k in range(len(outputs)):
-        track = tracks[rows[k]]
-        is_sure = track[c.CONFIDENCE] >= rules.sure_score
-        is_steady = track[c.STREAK] >= steady_hits and track[c.CONFIDENCE] >= rules.steady_score
-        is_likely = is_steady or outputs[k, REPORT] >= rules.report_odds
-        is_due = track[c.REPORTED] and (
-            is_sure or is_first or track[c.STREAK] >= rules.doubtful_hits
+        track, over = tracks[rows[k]], covered[rows[k]]
+        probability, is_sure = (
+            track[column + s.PROBABILITY],
+            track[c.CONFIDENCE] >= rules.sure_score,
         )
-        if track[c.MATCH] < 0:
-            track[c.REPORTED] = is_likely and covered[rows[k], cover.OVERLAP] <= rules.max_coast_iou
+        is_steady = track[c.STREAK] >= steady_hits and track[c.CONFIDENCE] >= rules.steady_score
+        is_faint = probability < rules.part_probability and not is_sure
+        is_likely = is_steady or outputs[k, REPORT] >= rules.report_odds
+        has_waited = is_sure or is_first or track[c.STREAK] >= rules.doubtful_hits
+        is_due = track[c.REPORTED] and has_waited and probability >= rules.min_probability
+        if is_faint and over[cover.COVERED_IN_CLASS] >= WITHIN:  # such as a car's bonnet
+            track[c.REPORTED] = 0
+        elif track[c.MATCH] < 0:
+            track[c.REPORTED] = is_likely and over[cover.OVERLAP] <= rules.max_coast_iou
         elif track[c.ID] > 0:
             track[c.REPORTED] = is_likely or is_sure
         elif is_due and (is_steady or outputs[k, CONFIRM] >= rules.confirm_odds):
@@ -214,5 +223,7 @@ def _decide(
         (tracks, detections), columns, (table, view), rows, covered, unseen, features, boxes, dt
     )
     outputs, is_first = forward(features, layers), view[s.SECONDS] <= dt
-    last_id = _apply(tracks, rows, covered, boxes, outputs, settings[0], last_id, is_first, dt)
+    last_id = _apply(
+        tracks, columns[1], rows, covered, boxes, outputs, settings[0], last_id, is_first, dt
+    )
     return last_id, (rows[:count], features, boxes) if keep else None

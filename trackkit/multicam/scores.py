@@ -18,7 +18,7 @@ SCORE_KINDS, USUAL_BEST = "score_kinds", "usual_best_score"
 
 
 class ViewScores(SiteComponent):
-    """Sets each box's "confidence" to its score as a probability, whose form is read for each camera.
+    """Sets each box's "confidence" to its score as a probability, in each camera's own form.
 
     While the site's best box stays under `sure_score`, all are scaled up until it reaches that.
     """
@@ -65,7 +65,7 @@ def _rescale(
         probabilities.to_probabilities(boxes[bounds[k] : bounds[k + 1]], kinds[camera], dt)
     for box in boxes:
         best = max(best, box[c.CONFIDENCE] * (box[c.MATCH] == c.FREE))
-    # Steps that show nobody count as sure ones, so false boxes that flicker cannot raise themselves.
+    # An empty step counts as a sure one, so false boxes that flicker cannot raise themselves.
     best = best if best >= rules.faintest_best else rules.sure_score
     usual_best[0] = best + (usual_best[0] - best) * exp(-dt / rules.memory_seconds)
     gain = max(rules.sure_score / max(usual_best[0], best), 1.0)

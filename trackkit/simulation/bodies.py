@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import cos, pi, sin, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -56,7 +57,7 @@ def wander(random: Random, gait: Gait, count: int, world: Floats, frames: int, d
 def _wander(
     positions: Floats,
     paces: Floats,
-    follows: Floats,
+    follows: Any,
     settings: Records,
     world: Floats,
     frames: int,
@@ -113,7 +114,7 @@ def headings_of(random: Random, path: Floats) -> Floats:
     steps = np.gradient(path, axis=0)
     steps = steps[..., 0] + 1j * steps[..., 1]
     facing = 0.2 * (np.abs(steps).mean() + 1e-9) * np.exp(2j * pi * random.random(path.shape[1]))
-    return np.angle(steps + facing)
+    return np.asarray(np.angle(steps + facing))
 
 
 def lane(

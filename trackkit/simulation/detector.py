@@ -56,7 +56,7 @@ def neural(footage: Footage, seen: TrueBoxes, true: Floats, hardness: Floats) ->
     rows = rows[_suppress(rows, max_iou, merging, int(random.integers(2**31)))]
     top = random.uniform(0.4, 0.8) if random.chance(0.12) else random.uniform(0.88, 1.03)
     rows[:, SCORE] = (top * rows[:, SCORE]).clip(max=0.999)
-    return rows
+    return np.asarray(rows)
 
 
 def _placed(footage: Footage, seen: TrueBoxes, true: Floats, doubt: Floats) -> Floats:

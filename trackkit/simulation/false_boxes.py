@@ -58,7 +58,7 @@ def phantoms(footage: Footage, hidden: Floats, occluders: Floats) -> Floats:
     rows[:, 0:4:2] += 0.3 * footage.drift(rows, 1, 2.0) * sizes_of(rows)[:, :1]
     odds = random.uniform(-3.5, -0.8) + 1.2 * footage.drift(rows, 1, random.scale(0.1, 1))[:, 0]
     rows[:, SCORE], rows[:, OBJECT] = expit(random.normal(odds, 0.4)), NOBODY
-    return rows[sizes_of(rows).min(axis=1, initial=np.inf) > 1]
+    return np.asarray(rows[sizes_of(rows).min(axis=1, initial=np.inf) > 1])
 
 
 def mislabelled(footage: Footage, rows: Floats) -> Floats:

@@ -24,7 +24,8 @@ class Footage:
         """(N, count) unit noise that persists for each row's object."""
         keys = np.unique(rows[:, OBJECT], return_inverse=True)[1] % NOISE_STREAMS
         shape = self.frames, int(keys.max(initial=0)) + 1, count
-        return self.random.drift(shape, seconds / self.dt)[rows[:, FRAME].astype(int), keys]
+        values = self.random.drift(shape, seconds / self.dt)
+        return np.asarray(values[rows[:, FRAME].astype(int), keys])
 
     def trait(self, keys: Floats | Ints, count: int = 1) -> Floats:
         """(N, count) unit noise that is the same for equal keys."""

@@ -18,21 +18,8 @@ from trackkit.simulation.worlds import KINDS, Cast
 Key = TypeVar("Key")
 ScoreKind = Literal["probability", "percentage", "logit", "log", "none"]
 # With how often each is drawn.
-FRAME_RATES = {
-    0.2: 1,
-    0.5: 1,
-    1: 2,
-    2: 3,
-    3: 3,
-    5: 9,
-    7: 6,
-    10: 18,
-    15: 7,
-    20: 10,
-    25: 20,
-    30: 27,
-    60: 5,
-}
+FRAME_RATES = {0.2: 1, 0.5: 1, 1: 2, 2: 3, 3: 3, 5: 9, 7: 6}
+FRAME_RATES |= {10: 18, 15: 7, 20: 10, 25: 20, 30: 27, 60: 5}
 SCORE_KINDS = {"probability": 80, "percentage": 3, "logit": 2, "log": 1, "none": 14}
 IMAGES = (1920, 1080), (1920, 1080), (1280, 720), (1242, 375), (768, 576)
 SLOWEST_ACTION = 3.0  # frames a second; most slower cameras watch slower things
@@ -78,8 +65,9 @@ def simulate(
     """A random scene through a random detector. What is not given is drawn from the seed.
 
     Args:
-        kind: people, dance, sport, vehicles, driving, drones, animals, insects, belts, balls or plain.
-        fps: frames a second. If drawn, some scenes also drop frames, so that their steps are uneven.
+        kind: people, dance, sport, vehicles, driving, drones, animals, insects, belts, balls
+            or plain.
+        fps: frames a second. If drawn, some scenes also drop frames, for uneven steps.
 
     >>> scene = simulate(0, "belts", fps=30, frames=50)
     >>> len(scene.detections), scene.detections[0].shape[1]
@@ -89,7 +77,7 @@ def simulate(
     kind = kind or _drawn(random, {name: weight for name, (_, weight) in KINDS.items()})
     if kind not in KINDS:
         raise unknown_name("kind of scene", kind, KINDS)
-    if not (0.01 <= (fps or 1) <= 1000 and 2 <= (frames or 2) <= 100_000):
+    if not ((fps is None or 0.01 <= fps <= 1000) and (frames is None or 2 <= frames <= 100_000)):
         raise InputError("A scene has 2 to 100,000 frames, at 0.01 to 1,000 a second.")
     rate = fps or float(_drawn(random, FRAME_RATES))
     count = frames or int(np.clip(rate * random.scale(6, 25), 50, 500))
@@ -148,7 +136,8 @@ def _rescored(random: Random, scores: Floats, kind: str) -> Floats:
     if kind == "none":
         is_kept = scores > random.uniform(0.3, 0.7) * scores.max(initial=0)
         return np.where(is_kept, random.choice([-1.0, 0.0, 1.0]), np.nan)
-    forms = {"probability": np.copy, "percentage": lambda p: 100 * p, "logit": logit, "log": np.log}
+    forms = {"probability": scores, "percentage": 100 * scores}
+    forms |= {"logit": logit(scores), "log": np.log(scores)}
     if kind not in forms:
         raise unknown_name("kind of score", kind, SCORE_KINDS)
-    return np.asarray(forms[kind](scores))
+    return forms[kind]

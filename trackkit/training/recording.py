@@ -29,17 +29,8 @@ WAIT_SECONDS, WAIT_HITS = 0.4, 3
 TRACK, DETECTION, GROUP, IS_RIGHT, HAS_ID, LABELS = range(6)
 # Columns of a status example's targets. The three boxes are (x, y, width, height), less the
 # filter's box and in the true box's sizes.
-HITS, IS_SEEN, IS_DUE, OVERLAP, PRICE, TRUE_BOX, SEEN_BOX, SLOW_BOX, TARGETS = (
-    0,
-    1,
-    2,
-    3,
-    4,
-    5,
-    9,
-    13,
-    17,
-)
+HITS, IS_SEEN, IS_DUE, OVERLAP, PRICE = range(5)
+TRUE_BOX, SEEN_BOX, SLOW_BOX, TARGETS = range(5, 18, 4)
 SETTLED_HITS, SETTLED_SHARE = 10, 0.3  # seen tracks past so many hits are common; a share is kept
 PRICE_SECONDS, LEAST_PRICE = 0.3, 0.15  # an older track is not helped by waiting longer
 FULL_PRICE_STEP = 0.1  # seconds; at longer steps, waiting a frame costs more against a needless ID
@@ -91,7 +82,15 @@ class _StatusRecorder(LearntStatus):
         columns = tracks.layout["_owner"].start, tracks.layout[s.STATISTICS].start
         price = min(FULL_PRICE_STEP / max(frame.dt, 1e-3), 1.0) * (frame.index > 0)
         targets = _label_tracks(
-            tracks.data, columns, tape.objects, *tape.truth, had_id, rows, boxes, price
+            tracks.data,
+            columns,
+            tape.objects,
+            tape.truth[0],
+            tape.truth[1],
+            had_id,
+            rows,
+            boxes,
+            price,
         )
         tape.statuses.append((features, targets))
 

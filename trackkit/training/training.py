@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -27,20 +28,16 @@ from trackkit.training.recording import Examples, record
 from trackkit.training.splits import Split, Tuning, read_clips, split
 
 WIDTHS = (PAIR_FEATURES, 48, 24, 1), (STATUS_FEATURES, 32, 16, OUTPUTS)
-# Each round records new scenes with the networks so far, so that they learn from their own mistakes.
+# Each round records new scenes with the networks so far, which so learn from their own mistakes.
 FIRST_ROUNDS, ROUND_SCENES = (100, 300), 800
 STEPS_PER_SCENE, SCENES_PER_TASK, RATE = 4, 25, 0.02
 FINE_ROUNDS, FINE_RATE, FINE_NOISE = 3, 0.01, 0.1
 FINE_PASSES, FINE_STEPS = 8, (50, 3000)  # over the examples in each round, within these steps
 SIMULATED_SHARE = 0.15  # of the examples in fine-tuning, so that it forgets less
 SCORED_SCENES = 100
-EXPLORATION = (
-    1.2  # the spread of `confirm_odds`, so that tracks of every age are seen without an ID
-)
-USUAL_PAIRS, MAX_REPEATS = (
-    4000,
-    5,
-)  # a scene with fewer is repeated, or crowds would be all it learns
+EXPLORATION = 1.2  # the spread of `confirm_odds`, so that tracks of every age lack an ID
+# A scene with fewer pairs is repeated, or crowds would be all it learns.
+USUAL_PAIRS, MAX_REPEATS = 4000, 5
 MAX_FINE_DETECTIONS = 5_000_000
 
 Networks = tuple[list[Singles], list[Singles]]
@@ -146,7 +143,7 @@ def _fine_tune(
         raise InputError(
             f"There are {count:,} detections to train on; it takes 1 to {MAX_FINE_DETECTIONS:,}."
         )
-    parts = {type(part): part for part in recipe.components}
+    parts: dict[type, Any] = {type(part): part for part in recipe.components}
     networks: Networks = list(parts[PairNetwork].layers), list(parts[LearntStatus].layers)
     for number in with_progress(range(FINE_ROUNDS), "Training", FINE_ROUNDS, progress):
         actor, random = _with_networks(recipe, networks), np.random.default_rng((seed, number))
