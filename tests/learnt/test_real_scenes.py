@@ -8,6 +8,7 @@ from trackkit import create_tracker, track
 from trackkit.counting import Counter, Line
 from trackkit.evaluation import RULES, score_sequence
 from trackkit.io import Trajectories
+from trackkit.learnt import columns
 from trackkit.simulation import simulate
 
 VIEW = np.array([1280, 720, 1280, 720])
@@ -281,3 +282,31 @@ def test_a_faint_box_on_a_part_of_a_car_is_not_reported(random):
     ]
     ids = ids_by_object(frames)
     assert all(ids["car"][60:]) and not any(ids["bonnet"][60:])
+
+
+def test_logits_that_start_with_a_huge_one_are_not_taken_for_percentages_for_ever(random):
+    tracker = create_tracker()
+    ids_by_object(walkers(random, 2, 10, 30), tracker=tracker)
+    assert_one_id_each(ids_by_object(walkers(random, 4, 300, 2.5), tracker=tracker), 0.5)
+
+
+def test_a_stated_kind_of_score_is_not_guessed(random):
+    frames = walkers(random, 3, 60, 8)
+    for kind, count in (("percentage", 0), ("logit", 3)):
+        ids = ids_by_object(frames, tracker=create_tracker(scores=kind))
+        assert sum(map(any, ids.values())) == count
+
+
+def test_strict_classes_keep_two_classes_in_one_place(random):
+    rows = [seen(random, 200 + 2 * t, 300, 60, 120) for t in range(30)]
+    frames = [{"rider": row, "bicycle": row + np.array([1, 0, 1, 0, 0, 1])} for row in rows]
+    assert_one_id_each(ids_by_object(frames, tracker=create_tracker(strict_classes=True)))
+
+
+@pytest.mark.parametrize("row", [-1e9, 64, 1e18, np.nan])
+def test_a_damaged_class_row_reads_no_stray_memory(row):
+    tracker, frames = create_tracker(), walkers(np.random.default_rng(0), 3, 40, 0.9)
+    ids_by_object(frames[:20], tracker=tracker)
+    tracker.tracks[columns.STATISTICS][:, columns.CLASS_ROW] = row
+    tracker.update([])
+    assert_one_id_each(ids_by_object(frames[21:], tracker=tracker))

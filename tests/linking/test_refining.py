@@ -210,3 +210,12 @@ def test_an_object_that_crossed_the_view_in_a_moment_is_kept(speed):
     speck = walk(3, range(60, 68), x=lambda f: 900)
     rows = refine(together(walk(1, range(1, 100)), fast, speck), fps=30)
     assert np.bincount(rows.ids).tolist() == [0, 99, 8]
+
+
+def test_smoothing_does_not_blur_a_sudden_dart():
+    random = np.random.default_rng(0)
+    still = [walk(k, range(1, 200), lambda f, k=k: 300 * k) for k in range(2, 8)]
+    truth = together(walk(1, range(1, 200), lambda f: 25 * np.clip(f - 100, 0, 4)), *still)
+    rows = refine(truth.replace(xyxy=truth.xyxy + random.normal(0, 0.5, truth.xyxy.shape)), 30)
+    darting = rows[rows.xyxy[:, 0] < 200]
+    np.testing.assert_allclose(darting.xyxy, truth.of(1).xyxy, atol=4)

@@ -60,3 +60,9 @@ def test_embeddings_run_from_useless_to_good(quality, low, high):
 def test_bad_settings_are_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         simulate(0, **options)
+
+
+@pytest.mark.parametrize(("seed", "frames"), [(-1, 50), (1.5, 50), ((1, -2), 50), (0, 2.5)])
+def test_seeds_and_frames_are_whole_numbers(seed, frames):
+    with pytest.raises(InputError, match="whole numbers"):
+        simulate(seed, frames=frames)

@@ -53,3 +53,18 @@ def test_fine_tuning_helps_on_other_dances(data, extra):
 def test_bad_settings_are_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         trackkit.train(**options)
+
+
+@pytest.mark.parametrize(
+    ("length", "shift", "cause"),
+    [(30, 0, "goes on to frame 40"), (40, 500, "No detection overlaps")],
+)
+def test_labels_that_do_not_fit_the_sequence_are_refused(extra, tmp_path, length, shift, cause):
+    extra("torch")
+    (tmp_path / "seqinfo.ini").write_text(f"[Sequence]\nframeRate=10\nseqLength={length}\n")
+    for name, number, left in (("gt", 1, 10), ("det", -1, 10 + shift)):
+        (tmp_path / name).mkdir()
+        rows = (f"{frame},{number},{left + frame},20,40,90,1\n" for frame in range(1, 41))
+        (tmp_path / name / f"{name}.txt").write_text("".join(rows))
+    with pytest.raises(InputError, match=cause):
+        trackkit.train(tmp_path)

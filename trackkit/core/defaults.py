@@ -5,5 +5,5 @@ TYPICAL_FOV = 45.0  # degrees, vertical
 STATURE = 1.7  # metres
 RECONNECT_TIMEOUT = 60.0  # seconds of failed attempts before a stream counts as gone
 TUNING_TRIALS, TUNING_HOLD_OUT = 100, 0.3
-TRAINING_SCENES = 8000
+TRAINING_SCENES = 2800
 TRAINING_PRESET, TRAINING_HOLD_OUT = "small", 0.1

@@ -47,6 +47,13 @@ def row_of(table: Floats, group: float, guess: int, now: float) -> int:
 
 
 @inline
+def row_of_track(own: Floats) -> int:
+    """The row of a track's class. A damaged checkpoint may name one that does not exist."""
+    row = own[s.CLASS_ROW]
+    return int(row) if 0 <= row < MAX_CLASSES else 0
+
+
+@inline
 def fade(table: Floats, now: float, dt: float, memory_seconds: float) -> None:
     """Let `dt` seconds pass. The means return to the prior as the evidence runs out.
 

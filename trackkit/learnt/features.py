@@ -91,7 +91,7 @@ def pair_features(
 ) -> None:
     """Fill `row` with PAIR_FEATURES numbers."""
     filters, own, seen = track[columns[0] :], track[columns[1] :], detection[columns[3] :]
-    usual, seconds = table[int(own[s.CLASS_ROW])], track[c.UNSEEN_SECONDS] + dt
+    usual, seconds = table[classes.row_of_track(own)], track[c.UNSEEN_SECONDS] + dt
     box, predicted = box_at(detection, c.X1), box_at(track, c.X1)
     at = _pair_axis(row, 0, track, filters, own, usual, box, view, 0, seconds)
     at = _pair_axis(row, at, track, filters, own, usual, box, view, 1, seconds)
@@ -217,7 +217,11 @@ def status_features(
     filter's; `covered` says how it lies under the tracks that outrank it.
     """
     filters, own = track[columns[0] :], track[columns[1] :]
-    usual, box, is_missed = table[int(own[s.CLASS_ROW])], box_at(track, c.X1), track[c.MATCH] < 0
+    usual, box, is_missed = (
+        table[classes.row_of_track(own)],
+        box_at(track, c.X1),
+        track[c.MATCH] < 0,
+    )
     at = _status_axis(row, 0, track, filters, own, boxes, view, 0, dt)
     at = _status_axis(row, at, track, filters, own, boxes, view, 1, dt)
     width, height = size_of(box)

@@ -46,6 +46,7 @@ class Statistics(Component):
     uses_images = False
     requires = (BOX_FILTER,)
 
+    scores: probabilities.ScoreKind = "auto"
     memory_seconds: PositiveFloat = 12.0  # the time constant of a class's statistics
     view_seconds: PositiveFloat = 120.0  # a box marks out the view for once to twice this long
     doubt_noise: NonNegativeFloat = 30.0  # extra variance of a box with no confidence at all
@@ -73,6 +74,7 @@ class Statistics(Component):
             memory[s.CLASS_STATISTICS],
             memory[s.VIEW_MEMORY],
             memory["score_kind"],
+            probabilities.KINDS[self.scores],
             self._settings,
             frame.dt,
         )
@@ -113,6 +115,7 @@ def _observe(
     table: Floats,
     view: Floats,
     score_kind: Floats,
+    stated_kind: int,
     settings: Records,
     dt: float,
 ) -> None:
@@ -125,9 +128,9 @@ def _observe(
         if track[c.ID] > 0 and not own[s.HAD_ID]:
             own[s.HAD_ID] = 1.0
             classes.count_birth(
-                table[int(own[s.CLASS_ROW])], own[s.PROBABILITY], view[s.SECONDS] > 3 * dt
+                table[classes.row_of_track(own)], own[s.PROBABILITY], view[s.SECONDS] > 3 * dt
             )
-    probabilities.to_probabilities(detections, score_kind, dt)
+    probabilities.to_probabilities(detections, score_kind, stated_kind, dt)
     answers = np.empty((len(detections), cover.WIDTH))
     for k in range(len(detections)):
         is_free = detections[k, c.MATCH] == c.FREE and detections[k, c.CONFIDENCE] > FAINTEST
@@ -245,7 +248,7 @@ def _review(
         box, seen = box_at(detection, c.X1), detection[columns[1] :]
         if detection[c.GROUP] == track[c.GROUP]:
             own[s.CLASS_ROW] = seen[s.ITS_CLASS_ROW]
-        usual, probability = table[int(own[s.CLASS_ROW])], seen[s.ITS_PROBABILITY]
+        usual, probability = table[classes.row_of_track(own)], seen[s.ITS_PROBABILITY]
         x = residuals(track, own, usual, box, 0, seconds)
         y = residuals(track, own, usual, box, 1, seconds)
         measures = (
@@ -310,7 +313,7 @@ def _update(
             detection = detections[int(track[c.MATCH])]
             seen = detection[columns[1] :]
             _start(own, detection, seen, table[int(seen[s.ITS_CLASS_ROW])])
-        usual = table[int(own[s.CLASS_ROW])]
+        usual = table[classes.row_of_track(own)]
         is_confident = own[s.BEST_PROBABILITY] > classes.CONFIDENT * usual[s.PROBABILITY]
         if track[c.ID] == 0:
             is_false = track[c.MISSES] == 0 and track[c.MATCH] < 0 and is_confident

@@ -7,6 +7,7 @@ from trackkit.linking.camera import keep_still
 from trackkit.linking.tracklets import Tracklets, local_lines, states_of, units_of, with_states
 
 BEND_GROWTH, STRENGTH, MAX_SECONDS = 3.0, 0.375, 0.4
+MAX_JITTERS = 6.0  # times the median change: one this large is halved
 
 
 def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:
@@ -17,9 +18,17 @@ def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:
         STRENGTH * (_calm_frames(tracklets, boxes, fps) - 1), 0.2, max(MAX_SECONDS * fps, 0.2)
     )
     values, _ = local_lines(tracklets, boxes, np.arange(len(boxes)), spans)
+    values = boxes + _within_jitter(values - boxes, boxes)
     values[:, :2] += follows * drift[frames]
     values[:, 2:] = np.maximum(values[:, 2:], boxes[:, 2:] / 2)
     return Tracklets(with_states(tracklets.rows, values), tracklets.bounds)
+
+
+def _within_jitter(changes: Floats, boxes: Floats) -> Floats:
+    """Damp the changes that are far above the usual one: those cut a real, sudden move."""
+    units = np.tile(units_of(boxes), boxes.shape[1] // 2)
+    limits = MAX_JITTERS * units * np.median(np.abs(changes) / units, axis=0)
+    return np.asarray(changes / (1 + (changes / (limits + 1e-12)) ** 2))
 
 
 def _calm_frames(tracklets: Tracklets, boxes: Floats, fps: float) -> Floats:

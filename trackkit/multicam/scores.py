@@ -23,6 +23,7 @@ class ViewScores(SiteComponent):
     While the site's best box stays under `sure_score`, all are scaled up until it reaches that.
     """
 
+    scores: probabilities.ScoreKind = "auto"
     sure_score: float = Field(default=0.75, gt=0, le=1)
     faintest_best: float = Field(default=0.22, gt=0)  # a step with no better box shows nobody
     memory_seconds: PositiveFloat = 1.0
@@ -43,6 +44,7 @@ class ViewScores(SiteComponent):
             views.bounds,
             views.cameras,
             memory[SCORE_KINDS],
+            probabilities.KINDS[self.scores],
             memory[USUAL_BEST],
             self._settings,
             frame.dt,
@@ -56,13 +58,16 @@ def _rescale(
     bounds: Ints,
     cameras: Ints,
     kinds: Floats,
+    stated_kind: int,
     usual_best: Floats,
     settings: Records,
     dt: float,
 ) -> None:
     rules, best = settings[0], 0.0
     for k, camera in enumerate(cameras):
-        probabilities.to_probabilities(boxes[bounds[k] : bounds[k + 1]], kinds[camera], dt)
+        probabilities.to_probabilities(
+            boxes[bounds[k] : bounds[k + 1]], kinds[camera], stated_kind, dt
+        )
     for box in boxes:
         best = max(best, box[c.CONFIDENCE] * (box[c.MATCH] == c.FREE))
     # An empty step counts as a sure one, so false boxes that flicker cannot raise themselves.

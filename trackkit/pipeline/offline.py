@@ -31,11 +31,10 @@ def tracked_and_unmatched(
     for frame, tracks in results:
         found, ids = tracks.detections, tracks.detection_ids
         classes, seen = found.class_ids, tracks[~tracks.is_predicted]
-        classes[seen.detection_index] = seen.class_ids
+        boxes = found.xyxy.copy()
+        classes[seen.detection_index], boxes[seen.detection_index] = seen.class_ids, seen.xyxy
         embeddings = None if found.embeddings is None else found.embeddings.astype(np.float16)
-        rows = Trajectories(
-            np.full(len(ids), frame), ids, found.xyxy, found.scores, classes, embeddings
-        )
+        rows = Trajectories(np.full(len(ids), frame), ids, boxes, found.scores, classes, embeddings)
         is_free = np.isin(
             tracks.detection_status, (DetectionStatus.LOW_SCORE, DetectionStatus.UNCONFIRMED)
         )

@@ -1,5 +1,6 @@
 """Our own tracker."""
 
+from trackkit.adaptation.probabilities import ScoreKind
 from trackkit.engine.recipe import Recipe
 from trackkit.parts import (
     AdaptiveKalman,
@@ -22,7 +23,11 @@ from trackkit.parts import (
 
 
 def adaptive(
-    *, max_lost_seconds: float = 3.0, signatures: bool = True, strict_classes: bool = False
+    *,
+    max_lost_seconds: float = 3.0,
+    signatures: bool = True,
+    strict_classes: bool = False,
+    scores: ScoreKind = "auto",
 ) -> Recipe:
     """One configuration for every detector, frame rate and scene: two small networks decide.
 
@@ -35,7 +40,7 @@ def adaptive(
     return Recipe(
         motion=AdaptiveKalman(),
         components=[
-            Statistics(),
+            Statistics(scores, same_object_iou=1.0) if strict_classes else Statistics(scores),
             ClassVotes(),
             PairNetwork(),
             LearntStatus(),

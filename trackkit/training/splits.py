@@ -49,7 +49,12 @@ def read_clips(folders: Sequence[PathLike], detections: str, benchmark: str | No
             raise InputError(f"{folder} has no gt/gt.txt, and neither have the folders in it.")
         for sequence in labelled:
             path = Path(sequence.path, "det", detections.removeprefix("det/"))
-            clips[sequence.path.resolve()] = Clip.read(sequence, path, benchmark)
+            clip = clips[sequence.path.resolve()] = Clip.read(sequence, path, benchmark)
+            if (last := clip.truth.frames.max(initial=0)) > len(clip.frames):
+                raise InputError(
+                    f"{sequence.ground_truth} goes on to frame {last}, "
+                    f"but the sequence has {len(clip.frames)} frames."
+                )
     return list(clips.values())
 
 

@@ -38,7 +38,7 @@ SCORED_SCENES = 100
 EXPLORATION = 1.2  # the spread of `confirm_odds`, so that tracks of every age lack an ID
 # A scene with fewer pairs is repeated, or crowds would be all it learns.
 USUAL_PAIRS, MAX_REPEATS = 4000, 5
-MAX_FINE_DETECTIONS = 5_000_000
+MAX_SCENES, MAX_FINE_DETECTIONS = 50_000, 5_000_000
 
 Networks = tuple[list[Singles], list[Singles]]
 
@@ -66,9 +66,9 @@ def train(
         seed: fixes the split, the scenes and the training.
         progress: show a progress bar on a terminal.
     """
-    if not (0 < hold_out < 1 and 1 <= scenes <= 10 * TRAINING_SCENES):
+    if not (0 < hold_out < 1 and 1 <= scenes <= MAX_SCENES):
         raise InputError(
-            f"Training needs a hold_out between 0 and 1, and 1 to {10 * TRAINING_SCENES:,} scenes."
+            f"Training needs a hold_out between 0 and 1, and 1 to {MAX_SCENES:,} scenes."
         )
     original = _trainable(create_tracker(tracker).recipe)
     paths = [sequences] if isinstance(sequences, str | os.PathLike) else list(sequences)
@@ -143,11 +143,16 @@ def _fine_tune(
         raise InputError(
             f"There are {count:,} detections to train on; it takes 1 to {MAX_FINE_DETECTIONS:,}."
         )
+    scenes = [scene_of(clip) for clip in clips]
+    if not any((objects >= 0).any() for scene in scenes for objects in scene.objects):
+        raise InputError(
+            "No detection overlaps a label. Are both in the same pixels, and of the same video?"
+        )
     parts: dict[type, Any] = {type(part): part for part in recipe.components}
     networks: Networks = list(parts[PairNetwork].layers), list(parts[LearntStatus].layers)
     for number in with_progress(range(FINE_ROUNDS), "Training", FINE_ROUNDS, progress):
         actor, random = _with_networks(recipe, networks), np.random.default_rng((seed, number))
-        own = [variant for clip in clips for variant in variants_of(scene_of(clip), random)]
+        own = [variant for scene in scenes for variant in variants_of(scene, random)]
         examples = Examples.joined(
             list(executor.map(partial(_record, actor, seed=(seed, number)), own))
         )
