@@ -44,7 +44,7 @@ def test_shipped_weights_are_small_and_never_change():
     """Stored recipes name them. New weights get a new name."""
     assert (SHIPPED_FOLDER / "simulated-1.toml").stat().st_size < 200_000
     texts = (encode(part("simulated-1").layers) for part in (PairNetwork, LearntStatus))
-    assert hashlib.sha256("".join(texts).encode()).hexdigest()[:16] == "HASH"
+    assert hashlib.sha256("".join(texts).encode()).hexdigest()[:16] == "16734b5818227fe1"
 
 
 GOOD = encode(random_layers(0))

@@ -265,7 +265,7 @@ def test_two_vehicles_leave_the_junction(data, extra):
     extra("onnxruntime")
     counter = Counter({"gate": Line([(100, 190), (330, 330)])})
     weights = data / "models" / "yolox_nano.onnx"
-    track(data / "roads" / "junction.mp4", weights=weights, zones=counter)
+    track(data / "roads" / "junction.mp4", detector="yolox", weights=weights, zones=counter)
     assert counter.count("gate").outs == 2
 
 
@@ -307,6 +307,6 @@ def test_strict_classes_keep_two_classes_in_one_place(random):
 def test_a_damaged_class_row_reads_no_stray_memory(row):
     tracker, frames = create_tracker(), walkers(np.random.default_rng(0), 3, 40, 0.9)
     ids_by_object(frames[:20], tracker=tracker)
-    tracker.tracks[columns.STATISTICS][:, columns.CLASS_ROW] = row
+    tracker._tracks[columns.STATISTICS][:, columns.CLASS_ROW] = row
     tracker.update([])
     assert_one_id_each(ids_by_object(frames[21:], tracker=tracker))

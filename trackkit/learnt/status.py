@@ -129,6 +129,8 @@ def _describe(
         status_features(
             features[k], track, seen, (box, slow), columns, memory[0], memory[1], answer, dt
         )
+        # For `part_probability`, a surer box counts too, even if its track is newer.
+        answer[cover.COVERED_IN_CLASS] = max(answer[cover.COVERED_IN_CLASS], seen[s.ITS_COVER])
         for which, each in enumerate((box_at(track, c.X1), box, slow)):
             put_box(boxes[k, which], 0, each)
 
