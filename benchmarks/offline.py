@@ -3,24 +3,28 @@
 import argparse
 import resource
 import time
+from itertools import chain
+from math import inf
 from pathlib import Path
 
 import numpy as np
 from printing import print_header, print_row
 from suites import SUITES, Clip, available
+from trackkit.linking.hindsight import Hindsight
 
 import trackkit
 from trackkit import Trajectories
-from trackkit.pipeline.offline import tracked_and_unmatched
 from trackkit.recipes import adaptive
 from trackkit.training.clips import pooled
 
 
-def refined(clip: Clip) -> Trajectories:
-    update = trackkit.create_tracker(fps=clip.fps).update
-    tracked, spare = tracked_and_unmatched(enumerate(map(update, clip.detections), 1))
-    rows = trackkit.refine(tracked, clip.fps, spare=spare)
-    return rows.replace(frames=np.array(clip.frames)[rows.frames - 1])
+def refined(clip: Clip, lag: float = inf, tracker: str | None = None) -> Trajectories:
+    update, hindsight = trackkit.create_tracker(tracker, fps=clip.fps).update, Hindsight(lag)
+    steps = enumerate(zip(clip.frames, map(update, clip.detections), strict=True))
+    late = [
+        each for k, (frame, tracks) in steps for each in hindsight.add(frame, k / clip.fps, tracks)
+    ]
+    return Trajectories.from_tracks((r.number, r.tracks) for r in chain(late, hindsight.finish()))
 
 
 def simulated_hour(people: int = 50, frames: int = 108_000) -> Trajectories:
@@ -52,11 +56,15 @@ def main() -> None:
         print_header("boxes", "tracks", "seconds", "peak GB")
         print_row(f"{len(result):,}", f"{result.ids.max():,}", seconds, peak)
         return
-    print_header("suite", "HOTA online", "HOTA refined", "MOTA refined", "IDF1 refined")
+    print_header("suite", "HOTA online", "with `--lag 1`", "refined", "MOTA refined", "IDF1 refined")
+    table = []
     for name, clips in available(arguments.data, arguments.suites):
         online = pooled(clip.score(clip.track(adaptive())) for clip in clips)
         offline = pooled(clip.score(refined(clip)) for clip in clips)
-        print_row(name, online["HOTA"], *(offline[metric] for metric in ("HOTA", "MOTA", "IDF1")))
+        lagged = pooled(clip.score(refined(clip, lag=1)) for clip in clips)
+        table.append([online["HOTA"], lagged["HOTA"], *(offline[k] for k in ("HOTA", "MOTA", "IDF1"))])
+        print_row(name, *table[-1])
+    print_row("mean", *np.mean(table, axis=0))
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from .evaluation import evaluate as evaluate
 from .geometry.camera import Camera as Camera
 from .geometry.lens import Lens as Lens
 from .geometry.self_calibration import self_calibrate as self_calibrate
+from .linking.lagged import LaggedTracker as LaggedTracker
 from .linking.refining import refine as refine
 from .multicam.tracker import MultiCameraTracker as MultiCameraTracker
 from .pipeline.batch import track_many as track_many

@@ -17,13 +17,16 @@ def command(
     render: Annotated[
         Path | None, options.file("A video of the views beside a floor plan.")
     ] = None,
+    lag: options.Lag = None,
     refine: options.Refine = False,
     detector: options.DetectorName = None,
     weights: options.Weights = None,
     classes: options.Classes = None,
     device: options.Device = None,
     batch: options.Batch = 1,
-    stride: options.Stride = 1,
+    stride: options.Stride = "1",
+    tiles: options.Tiles = False,
+    tile_size: options.TileSize = None,
     save_detections: Annotated[
         Path | None, Option(metavar="DIR", help="Gets CAMERA.csv, for the rig's `detections`.")
     ] = None,
@@ -55,6 +58,8 @@ def command(
             format=form,
             batch=batch,
             stride=stride,
+            tiles=tile_size or tiles,
+            lag=lag,
             save_detections=save_detections,
             reid=reid,
             tracker=tracker,

@@ -56,7 +56,14 @@ Columns = Annotated[
 ]
 Size = Annotated[str | None, Option(metavar="WxH", help="The image size, where nothing says it.")]
 Batch = Annotated[int, Option(help="Images in each call of the detector.")]
-Stride = Annotated[int, Option(help="Detect on every Nth frame, and predict between.")]
+Stride = Annotated[
+    str, Option(metavar="N|auto", help="Detect on every Nth frame, or only when it is needed.")
+]
+Lag = Annotated[
+    float | None, Option(metavar="SECONDS", help="Answer this much later, with hindsight.")
+]
+Tiles = Annotated[bool, Option("--tiles", help="Also detect in crops, for small objects.")]
+TileSize = Annotated[int | None, Option(metavar="PIXELS", help="Their side; by default 640.")]
 Reid = Annotated[Path | None, file("An ONNX ReID model, in place of colours.")]
 Checkpoint = Annotated[Path | None, file("Lets the same command carry on after a kill.")]
 Settings = Annotated[

@@ -32,7 +32,9 @@ def command(
     classes: shared.Classes = None,
     device: shared.Device = None,
     batch: shared.Batch = 1,
-    stride: shared.Stride = 1,
+    stride: shared.Stride = "1",
+    tiles: shared.Tiles = False,
+    tile_size: shared.TileSize = None,
     detections: shared.SavedDetections = None,
     columns: shared.Columns = None,
     size: shared.Size = None,
@@ -52,6 +54,7 @@ def command(
     camera: Annotated[Path | None, file("A calibration: adds metres and a top-down view.")] = None,
     warps: shared.Warps = None,
     fps: Annotated[float | None, Option(help="Overrides the source's frame rate.")] = None,
+    lag: shared.Lag = None,
     refine: shared.Refine = False,
     link: Annotated[
         bool, Option("--link", help="Use the tracklet-linking paper's method.")
@@ -73,6 +76,7 @@ def command(
 ) -> None:
     """Track the objects in a video, a stream, or many videos."""
     from trackkit.pipeline.batch import is_pattern, sequences_under
+    from trackkit.pipeline.detection import checked_stride
 
     options: dict[str, Any] = {
         "out": out,
@@ -83,7 +87,9 @@ def command(
         "classes": ",".join(classes or []),
         "device": device,
         "batch": batch,
-        "stride": stride,
+        "stride": checked_stride(stride),
+        "tiles": tile_size or tiles,
+        "lag": lag,
         "detections": detections,
         "columns": columns,
         "image_size": shared.image_size(size),

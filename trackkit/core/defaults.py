@@ -7,3 +7,5 @@ RECONNECT_TIMEOUT = 60.0  # seconds of failed attempts before a stream counts as
 TUNING_TRIALS, TUNING_HOLD_OUT = 100, 0.3
 TRAINING_SCENES = 2800
 TRAINING_PRESET, TRAINING_HOLD_OUT = "small", 0.1
+AUTO_STRIDE = "auto"
+AUTO_STRIDE_LAG, MAX_LAG = 1.0, 30.0  # seconds

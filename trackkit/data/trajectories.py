@@ -121,12 +121,19 @@ class Rows:
         return np.asarray((self.frames - 1) / (fps or np.nan) if self.times is None else self.times)
 
     def by_frame(
-        self, frames: Iterable[int], fps: float | None = None, camera: Camera | None = None
+        self,
+        frames: Iterable[int],
+        fps: float | None = None,
+        camera: Camera | None = None,
+        ended: Ints | None = None,
     ) -> Iterator[Any]:
-        """Each of these frames' rows, as a tracker gives them. A camera adds the ground."""
+        """Each of these frames' rows, as a tracker gives them. A camera adds the ground.
+
+        An ID ends after its last row or, if `ended` is given, just those do, in the first frame.
+        """
         order = np.lexsort((self.frames, self.ids))
-        is_last = np.ones(len(self), bool)
-        is_last[order[:-1]] = np.diff(self.ids[order]) != 0
+        is_last = np.zeros(len(self), bool)
+        is_last[order] = (np.diff(self.ids[order], append=np.inf) != 0) & (ended is None)
         columns = {"id": self.ids, "score": self.scores, "class_id": self.class_ids}
         columns[self.PLACES] = self.places
         if (xy := self._ground(camera)) is not None:
@@ -134,17 +141,18 @@ class Rows:
             is_measured = camera is None and self.velocity is not None
             velocity = self.velocity if is_measured else self._velocities(xy, usable, fps)
             columns |= {"xy": xy, "velocity": velocity}
-        ended = np.empty((0, width_of(_LAYOUT)))
+        gone = np.full((0 if ended is None else len(ended), width_of(_LAYOUT)), np.nan)
+        gone[:, c.ID], gone[:, c.STATUS] = 0 if ended is None else ended, c.ENDED
         nothing = Table(np.empty((0, width_of(c.DETECTION_COLUMNS))), c.DETECTION_COLUMNS)
         for rows in self.slices(frames):
             table = Table(np.full((rows.stop - rows.start, width_of(_LAYOUT)), np.nan), _LAYOUT)
             table["match"] = c.FREE
             for name, values in columns.items():
                 table[name] = values[rows]
-            tracks = Tracks(table.data, _LAYOUT, "filtered", ended, nothing, self._by_id(rows))
+            tracks = Tracks(table.data, _LAYOUT, "filtered", gone, nothing, self._by_id(rows))
             yield tracks if self.PLACES == "xyxy" else People(tracks)
-            ended = table.data[is_last[rows]]
-            ended[:, c.STATUS] = c.ENDED
+            gone = table.data[is_last[rows]]
+            gone[:, c.STATUS] = c.ENDED
 
     def save(
         self,

@@ -10,6 +10,7 @@ from trackkit.detectors.background import MotionDetector
 from trackkit.detectors.download import default_weights
 from trackkit.detectors.onnx_model import OnnxModel
 from trackkit.detectors.reid import Reid
+from trackkit.detectors.tiles import Tiled
 from trackkit.detectors.torch_models import FasterRcnn, HuggingFace, Ultralytics
 from trackkit.detectors.yolov8 import Yolov8
 from trackkit.detectors.yolox import Yolox
@@ -21,6 +22,7 @@ __all__ = [
     "HuggingFace",
     "MotionDetector",
     "Reid",
+    "Tiled",
     "Ultralytics",
     "Yolov8",
     "Yolox",

@@ -50,7 +50,7 @@ class Adapter(ABC):
         """One for a new video. An adapter that `has_memory` gives a copy that has none."""
         return self
 
-    def side_by_side(self, batch: int = 1) -> tuple[Self, int]:
+    def side_by_side(self, batch: int = 1, max_calls: int | None = None) -> tuple[Self, int]:
         """The detector to use on a recording, and how many threads should call it at once."""
         return self, 1
 

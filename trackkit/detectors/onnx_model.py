@@ -19,6 +19,7 @@ from trackkit.detectors.adapter import Adapter
 from trackkit.detectors.onnx_session import CPU, open_session
 
 PADDING_GREY = 114
+COARSEST_STRIDE = 32  # of a YOLO's layers, unless its file says more
 MAX_CALLS = 8  # at once; each holds a copy of the activations
 Placement = tuple[float, tuple[int, int]]  # an image's scale, and its left and top margins
 
@@ -48,16 +49,29 @@ class OnnxModel:
             size if isinstance(size, int) else default
             for size, default in zip(image.shape, (0, 3, *default_size), strict=True)
         )
+        self._is_dynamic = not any(isinstance(side, int) for side in image.shape[2:])
+        stride = self.metadata.get("stride", "")
+        self._stride = max(int(stride) if stride.isdecimal() else 0, COARSEST_STRIDE)
+        self._narrow_sessions: dict[int, Any] = {}
+
+    @cached_property
+    def takes_any_aspect(self) -> bool:
+        """Some exports name their sides, but were traced for one size."""
+        try:
+            return self._is_dynamic and self(np.zeros((1, 3, self._stride, self.width))).size > 0
+        except InputError:
+            return False
 
     @property
     def is_on_cpu(self) -> bool:
         return bool(self._session.get_providers() == [CPU])
 
-    @cached_property
-    def narrow(self) -> Self:
-        """A copy on one caller's share of the CPU's cores, for several threads to call at once."""
-        twin = copy(self)
-        twin._session = open_session(self._weights, "cpu", max(1, usable_cores() // MAX_CALLS))
+    def narrow(self, calls: int) -> Self:
+        """A copy on one caller's share of the CPU's cores, for so many threads to call at once."""
+        cores, twin = max(1, usable_cores() // calls), copy(self)
+        if cores not in self._narrow_sessions:
+            self._narrow_sessions[cores] = open_session(self._weights, "cpu", cores)
+        twin._session = self._narrow_sessions[cores]
         return twin
 
     def __call__(self, batch: Any) -> Any:
@@ -80,16 +94,27 @@ class OnnxModel:
     def letterboxed(
         self, images: Sequence[Image], centred: bool, rgb: bool, gain: float = 1.0
     ) -> tuple[Any, list[Placement]]:
-        """A batch of the images, each scaled to fit the input, padded, and multiplied by `gain`."""
-        batch = np.empty((len(images), 3, self.height, self.width), np.float32)
-        placements, to_pixels = [], round if centred else int  # as Ultralytics and YOLOX do
-        for image, planes in zip(images, batch, strict=True):
-            scale = min(self.height / image.shape[0], self.width / image.shape[1])
-            height, width = (max(1, to_pixels(side * scale)) for side in image.shape[:2])
-            left, top = (
-                ((self.width - width) // 2, (self.height - height) // 2) if centred else (0, 0)
+        """A batch of the images, each scaled to fit the input, padded, and multiplied by `gain`.
+
+        A dynamic input is padded only to a multiple of the network's stride.
+        """
+        to_pixels = round if centred else int  # as Ultralytics and YOLOX do
+        scales = [min(self.height / i.shape[0], self.width / i.shape[1]) for i in images]
+        shapes = [
+            [max(1, to_pixels(side * scale)) for side in image.shape[:2]]
+            for image, scale in zip(images, scales, strict=True)
+        ]
+        rows, columns = self.height, self.width
+        if self.takes_any_aspect:
+            rows, columns = (
+                -(-max(s) // self._stride) * self._stride for s in zip(*shapes, strict=True)
             )
-            canvas = np.full((self.height, self.width, 3), PADDING_GREY, np.uint8)
+        batch, placements = np.empty((len(images), 3, rows, columns), np.float32), []
+        for image, planes, scale, (height, width) in zip(
+            images, batch, scales, shapes, strict=True
+        ):
+            left, top = ((columns - width) // 2, (rows - height) // 2) if centred else (0, 0)
+            canvas = np.full((rows, columns, 3), PADDING_GREY, np.uint8)
             canvas[top : top + height, left : left + width] = cv2.resize(image, (width, height))
             for plane, channel in zip(planes, cv2.split(canvas)[:: -1 if rgb else 1], strict=True):
                 np.multiply(channel, np.float32(gain), out=plane)
@@ -107,13 +132,13 @@ class OnnxAdapter(Adapter):
 
     _model: OnnxModel
 
-    def side_by_side(self, batch: int = 1) -> tuple[Self, int]:
-        calls = min(usable_cores(), MAX_CALLS)
+    def side_by_side(self, batch: int = 1, max_calls: int | None = None) -> tuple[Self, int]:
+        calls = min(usable_cores(), max_calls or MAX_CALLS)
         # A batch fills the cores by itself, and holds many frames.
         if calls == 1 or batch > 1 or not self._model.is_on_cpu:
             return self, min(calls, 2)  # while one image is prepared, another is in the network
         twin = copy(self)
-        twin._model = self._model.narrow  # an image for each core beats every core on one image
+        twin._model = self._model.narrow(calls)  # an image a core beats every core on one image
         return twin, calls
 
 

@@ -1,6 +1,8 @@
 """A tracker's state as an .npz file: arrays by name and a JSON header. It holds no code."""
 
 import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -16,7 +18,8 @@ from trackkit.engine.clock import Clock
 from trackkit.motion import velocity
 
 CHECKPOINT_VERSION = 2
-_COLUMN, _MEMORY, _DATA = "column/", "memory/", "data/"
+_COLUMN, _MEMORY, _DATA, _OTHER = "column/", "memory/", "data/", "other/"
+Groups = Mapping[str, Mapping[str, Any]]  # arrays, by their owner and their name
 _RENAMED_SINCE_1 = {"_surprises": "_innovations", "surprises": "innovations"}
 _COUNTERS = ("id", "status", "hits", "misses", "streak")
 
@@ -41,6 +44,7 @@ class Checkpoint:
     columns: dict[str, Any]
     memory: dict[str, Any]
     user_data: dict[str, Any]
+    arrays: Groups  # of what works with the tracker
 
     def fill(self, tracks: TrackTable) -> TrackTable:
         """Put the stored state into a tracker's blank table."""
@@ -76,6 +80,7 @@ def write(
     clock: Clock,
     tracks: TrackTable,
     notes: dict[str, Any] | None = None,
+    groups: Groups | None = None,
 ) -> None:
     header = {
         "version": CHECKPOINT_VERSION,
@@ -89,6 +94,8 @@ def write(
     arrays |= {_MEMORY + name: value for name, value in tracks.memory.items()}
     own = (tracks.user_data or {}).items()  # objects come back with each track's next detection
     arrays |= {_DATA + name: value for name, value in own if not value.dtype.hasobject}
+    for owner, group in (groups or {}).items():
+        arrays |= {f"{_OTHER}{owner}/{name}": value for name, value in group.items()}
     for name, value in arrays.items():
         if np.asarray(value).dtype.hasobject:
             raise InputError(f"A checkpoint holds only arrays, and {name} is not one.")
@@ -110,10 +117,23 @@ def read(path: PathLike) -> Checkpoint:
     def under(prefix: str) -> dict[str, Any]:
         return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
-    checkpoint = Checkpoint(path, header, under(_COLUMN), under(_MEMORY), under(_DATA))
+    owners = {name.partition("/")[0] for name in under(_OTHER)}
+    groups = {owner: under(f"{_OTHER}{owner}/") for owner in owners}
+    checkpoint = Checkpoint(path, header, under(_COLUMN), under(_MEMORY), under(_DATA), groups)
     if header.version == 1:
         _migrate_from_1(checkpoint)
     return checkpoint
+
+
+@contextmanager
+def restoring(stored: Checkpoint) -> Iterator[None]:
+    """For a block that reads its `arrays`."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError):
+        raise InputError(
+            f"{stored.path} is damaged, or was saved without this lag or stride."
+        ) from None
 
 
 def _migrate_from_1(stored: Checkpoint) -> None:

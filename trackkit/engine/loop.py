@@ -81,6 +81,11 @@ class Loop:
         return self._clock.fps
 
     @property
+    def time(self) -> float:
+        """Of the last frame, in seconds."""
+        return self._clock.time
+
+    @property
     def is_on_ground(self) -> bool:
         """Whether its tracks get positions and velocities in metres."""
         return GROUND_FILTER in self._track_layout
@@ -97,10 +102,21 @@ class Loop:
         """Forget everything, as before a new video. IDs start from 1 again."""
         self._adopt(self._blank_table(), Clock(self.fps))
 
-    def save(self, path: PathLike, notes: dict[str, Any] | None = None) -> None:
+    def save(
+        self,
+        path: PathLike,
+        notes: dict[str, Any] | None = None,
+        arrays: checkpoint.Groups | None = None,
+    ) -> None:
         """Write a checkpoint of the recipe and the state, with any `notes` that JSON can hold."""
         checkpoint.write(
-            path, self._recipe.to_dict(), self._stored_rig(), self._clock, self._tracks, notes
+            path,
+            self._recipe.to_dict(),
+            self._stored_rig(),
+            self._clock,
+            self._tracks,
+            notes,
+            arrays,
         )
 
     def load_state(self, path: PathLike | checkpoint.Checkpoint) -> None:

@@ -20,6 +20,7 @@ from trackkit.io.tables import Cells
 MAX_FRAME = 10_000_000  # 92 hours at 30 fps
 MAX_ID = 2**53
 LARGEST_FRACTION = 1.5  # boxes that all end before this are in fractions of the image
+STRIDE = "stride"  # the column in which saved detections say which frames were detected
 CLASS_LINE = "# classes: "  # above the header; then their names, between bars
 # A timestamp past these is an epoch's in nano-, micro- or milliseconds.
 _EPOCH_UNITS = ((1e17, 1e-9), (1e14, 1e-6), (1e11, 1e-3))

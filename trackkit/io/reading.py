@@ -3,17 +3,19 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from trackkit.core.arrays import Floats
+from trackkit.core.arrays import Floats, Ints
+from trackkit.core.defaults import AUTO_STRIDE
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger
 from trackkit.data.trajectories import IS_IGNORE_REGION, Paths, Rows, Trajectories
 from trackkit.io import coco, kitti, motchallenge
 from trackkit.io.columns import (
     LARGEST_FRACTION,
+    STRIDE,
     Meanings,
     box_form,
     boxes_of,
@@ -34,6 +36,12 @@ _NOT_TABLES = (".xml", ".json", ".npz", ".zip")
 _GROUND = "frame, id, x and y in metres"
 
 
+class Recording(NamedTuple):
+    rows: Trajectories
+    stride: int | str
+    frames: Ints  # with rows, or marked as detected
+
+
 def read_detections(
     path: PathLike, columns: Columns = None, image_size: Size = None
 ) -> Trajectories:
@@ -44,9 +52,18 @@ def read_detections(
         columns: a table's columns, such as "frame,x1,y1,x2,y2,score", in place of its header.
         image_size: width and height, for boxes that are in fractions of the image.
     """
-    rows = _boxes(path, _load(path, columns), False, image_size).without_regions()
+    return read_recording(path, columns, image_size).rows
+
+
+def read_recording(path: PathLike, columns: Columns = None, image_size: Size = None) -> Recording:
+    """As `read_detections`, with what the file says of the frames that were detected."""
+    loaded = _load(path, columns)
+    rows = _boxes(path, loaded, False, image_size).without_regions()
     classes = rows.class_ids if (rows.class_ids >= 0).any() else np.zeros(len(rows), np.int64)
-    return rows.replace(ids=np.full(len(rows), -1), class_ids=classes, xy=None, data={})
+    rows = rows.replace(ids=np.full(len(rows), -1), class_ids=classes, xy=None, data={})
+    stride = _stride_of(loaded) if isinstance(loaded, Cells) else 1
+    boxes = rows[rows.xyxy.any(axis=1)] if stride == AUTO_STRIDE else rows
+    return Recording(boxes, stride, rows.frames)
 
 
 def read_tracks(path: PathLike, columns: Columns = None, image_size: Size = None) -> Trajectories:
@@ -85,6 +102,20 @@ def has_ground_header(path: PathLike, columns: Columns = None) -> bool:
     if not is_table(path):
         return False
     return _is_ground(meanings_of(path, given_header(columns) if columns else read_header(path)))
+
+
+def _stride_of(cells: Cells) -> int | str:
+    header = [name.strip().lower() for name in cells.header]
+    if STRIDE not in header or not len(cells):
+        return 1
+    column = header.index(STRIDE)
+    values = {
+        str(v).strip().lower().removesuffix(".0") for v in set(cells.columns[column].tolist())
+    }
+    value = values.pop()
+    if values or not (value == AUTO_STRIDE or (value.isdecimal() and int(value) > 0)):
+        raise InputError(f"{cells.path}: its column {STRIDE} must hold one whole number, or auto.")
+    return value if value == AUTO_STRIDE else int(value)
 
 
 def _is_ground(meanings: Meanings) -> bool:

@@ -34,24 +34,34 @@ def open_writer(
     class_names: Sequence[str] = (),
     image_size: tuple[int, int] | None = None,
     keep: int | None = None,
+    marks: bool = False,
 ) -> "TrackWriter | GroundWriter | CollectingWriter":
-    """A context manager with `write(frame, tracks, time)`. `keep` is as for `RowWriter`."""
+    """A context manager with `write(frame, tracks, time)`. `keep` is as for `RowWriter`.
+
+    `marks` adds the column "interpolated" to CSV, JSON Lines and Parquet.
+    """
     form = format_of(path, form, "txt" if has_boxes else "csv")
     if not (has_boxes or form in GROUND_FORMATS):
         raise InputError(
             f"Ground positions are written as {', '.join(GROUND_FORMATS)}; not {form}."
         )
     if form in STREAMED_FORMATS and has_boxes:
-        return TrackWriter(path, on_ground, class_names, form=form, keep=keep)
+        return TrackWriter(path, on_ground, class_names, marks, form=form, keep=keep)
     if form in STREAMED_FORMATS:
-        return GroundWriter(path, class_names, form=form, keep=keep)
+        return GroundWriter(path, class_names, marks, form=form, keep=keep)
     if keep is not None or str(path) == STANDARD_OUTPUT:
         raise InputError(
             f"{form} is written whole, so not to a pipe, for a live source or with --checkpoint. "
             "Write a .csv, and then use `trackkit convert`."
         )
     return CollectingWriter(
-        Path(path), form, Trajectories if has_boxes else Paths, on_ground, class_names, image_size
+        Path(path),
+        form,
+        Trajectories if has_boxes else Paths,
+        on_ground,
+        class_names,
+        image_size,
+        marks,
     )
 
 
@@ -101,6 +111,7 @@ class CollectingWriter:
     on_ground: bool
     class_names: Sequence[str]
     image_size: tuple[int, int] | None
+    marks: bool = False
 
     def __post_init__(self) -> None:
         self.batches = [self.kind.from_tracks([])]
@@ -129,7 +140,8 @@ class CollectingWriter:
 
     def write(self, frame: int, tracks: Result, time: float) -> None:
         rows = self.kind.from_tracks([(frame, tracks)])
-        self._parts.append(rows.replace(times=np.full(len(rows), time), data={}))
+        data = {"interpolated": tracks.is_predicted} if self.marks else {}
+        self._parts.append(rows.replace(times=np.full(len(rows), time), data=data))
         if len(self._parts) == BATCH:
             self.batches, self._parts = [*self.batches, self.kind.stacked(self._parts)], []
 
@@ -156,6 +168,8 @@ class CollectingWriter:
         if self.on_ground and len(rows):
             (x, y), (vx, vy) = rows.xy.T, rows.velocity.T
             columns |= {"x": x, "y": y, "vx": vx, "vy": vy, "speed": np.hypot(vx, vy)}
+        if self.marks:
+            columns["interpolated"] = rows.data.get("interpolated", np.zeros(0)).astype(np.int64)
         return columns | (
             {"class_name": np.array(labels_of(rows), str)} if rows.class_names else {}
         )

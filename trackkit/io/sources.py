@@ -12,6 +12,7 @@ from trackkit.core.files import PathLike
 from trackkit.io.images import ImageFolder, read_image
 from trackkit.io.live import LiveStream
 from trackkit.io.network import open_url
+from trackkit.io.pictures import Picture
 from trackkit.io.sequence import SequenceFolder
 from trackkit.io.suffixes import IMAGE_SUFFIXES
 from trackkit.io.urls import is_live
@@ -39,10 +40,10 @@ class Source:
             return image.shape[1], image.shape[0]
         return self.sequence.image_size if self.sequence else None
 
-    def timed(self, fps: float, by_timestamps: bool) -> Iterator[tuple[float, Image]]:
+    def timed(self, fps: float, by_timestamps: bool) -> Iterator[tuple[float, Picture]]:
         """Each frame with its seconds from the first: by its timestamp, or else by its count."""
         start, time = None, 0.0
-        for k, (stamp, image) in enumerate(self.frames or ()):
+        for k, (stamp, picture) in enumerate(self._pictures()):
             if stamp is None or not by_timestamps:
                 time = k / fps
             else:
@@ -50,7 +51,12 @@ class Source:
                 if k and stamp - start <= time:  # joined recordings, or a broken header
                     start = stamp - time - 1 / fps
                 time = stamp - start
-            yield time, image
+            yield time, picture
+
+    def _pictures(self) -> Iterator[tuple[float | None, Picture]]:
+        if isinstance(self.frames, VideoReader):
+            return self.frames.pictures()
+        return ((stamp, Picture.of(image)) for stamp, image in self.frames or ())
 
 
 def open_source(path: PathLike | int, patience: float = RECONNECT_TIMEOUT) -> Source:

@@ -17,9 +17,11 @@ from trackkit.core.arrays import Image
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, writing
 from trackkit.io.depth import SAMPLE_FRAMES, ContrastStretch
+from trackkit.io.pictures import Picture, thumbnail_size
 from trackkit.io.suffixes import H264_SUFFIXES
 from trackkit.io.urls import is_live
 
+DEEP_BITS = 16
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg plays text files as ANSI art
 
 
@@ -39,6 +41,9 @@ class VideoReader:
             self.length = stream.frames or None
 
     def __iter__(self) -> Iterator[tuple[float | None, Image]]:
+        return ((time, picture.image()) for time, picture in self.pictures())
+
+    def pictures(self) -> Iterator[tuple[float | None, Picture]]:
         count, end, is_cut = 0, 0.0, False
         stretch = ContrastStretch(self._samples())
         with self._open() as container:
@@ -51,7 +56,7 @@ class VideoReader:
                     is_cut = packet.is_corrupt if packet.size else is_cut
                     for frame in decode(packet, skip_invalid=count == 0):
                         count += 1
-                        yield frame.time if self._has_timestamps else None, upright(frame, stretch)
+                        yield frame.time if self._has_timestamps else None, _picture(frame, stretch)
             except av.FFmpegError as error:
                 raise self._damaged(count, error.strerror) from None  # its message has the URL
             if is_cut or count == 0 or end < _promised_seconds(container) - 2.5 / (self.fps or 1):
@@ -116,20 +121,42 @@ def decode(packet: Any, skip_invalid: bool) -> list[av.VideoFrame]:
 
 def upright(frame: av.VideoFrame, stretch: ContrastStretch) -> Image:
     """The frame in 8-bit BGR, turned and mirrored as a player shows it."""
-    image = stretch(_pixels(frame))
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
-        # The pixel at (x, y) is shown at (a x + c y, b x + d y).
-        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-        if abs(b) > abs(a):
-            image, a, d = image.swapaxes(0, 1), c, b
-        image = image[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
-    return np.ascontiguousarray(image)
+    return _turned(stretch(_pixels(frame)), _turn_of(frame))
+
+
+def _picture(frame: av.VideoFrame, stretch: ContrastStretch) -> Picture:
+    if frame.format.components[0].bits >= DEEP_BITS:  # the first frames set the stretch
+        return Picture.of(upright(frame, stretch))
+    turn, (width, height) = _turn_of(frame), thumbnail_size(frame.width, frame.height)
+
+    def shrink() -> Image:
+        small = frame.reformat(width, height, "bgr24", interpolation="AREA")
+        return _turned(small.to_ndarray(), turn)
+
+    size = (frame.height, frame.width) if turn[0] else (frame.width, frame.height)
+    return Picture(size, lambda: _turned(_pixels(frame), turn), shrink)
+
+
+def _turn_of(frame: av.VideoFrame) -> tuple[bool, int, int]:
+    """Whether the axes are swapped, and then the steps along the rows and the columns."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return False, 1, 1
+    # The pixel at (x, y) is shown at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    is_swapped = abs(b) > abs(a)
+    across, down = (c, b) if is_swapped else (a, d)
+    return is_swapped, -1 if down < 0 else 1, -1 if across < 0 else 1
+
+
+def _turned(image: NDArray[Any], turn: tuple[bool, int, int]) -> Image:
+    is_swapped, down, across = turn
+    return np.ascontiguousarray((image.swapaxes(0, 1) if is_swapped else image)[::down, ::across])
 
 
 def _pixels(frame: av.VideoFrame) -> NDArray[Any]:
     # Video of 10 or 12 bits declares its range; 16 bits often hold data with a narrower one.
     components = frame.format.components
-    if components[0].bits < 16:
+    if components[0].bits < DEEP_BITS:
         return frame.to_ndarray(format="bgr24")
     if frame.format.name.startswith("grayf32"):
         return frame.to_ndarray()

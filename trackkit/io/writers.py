@@ -12,19 +12,20 @@ from typing import IO, Any, Self
 
 import numpy as np
 
+from trackkit.core.defaults import AUTO_STRIDE
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, writing
 from trackkit.data.detections import Detections
 from trackkit.data.tracks import Tracks
 from trackkit.io.classes import class_name
-from trackkit.io.columns import CLASS_LINE
+from trackkit.io.columns import CLASS_LINE, STRIDE
 from trackkit.io.formats import STANDARD_OUTPUT, STREAMED_FORMATS, format_of
 
 TEXT = "s"
 _HIDDEN_A = "\0"  # stands for "a" in text while the numbers' "nan" is being replaced
 _BOX_FIELDS = {"frame": "", "id": ""} | dict.fromkeys(("left", "top", "width", "height"), ".2f")
 _BOX_FIELDS |= {"score": ".6g", "class_id": "", "time": ".4f"}
-_NAME_FIELD = {"class_name": TEXT}
+_NAME_FIELD, _INTERPOLATED_FIELD = {"class_name": TEXT}, {"interpolated": "d"}
 _GROUND_FIELDS = dict.fromkeys(("x", "y", "vx", "vy", "speed"), ".3f")
 
 
@@ -117,7 +118,8 @@ class RowWriter:
 class TrackWriter(RowWriter):
     """Boxes, as .csv, .jsonl or, for .txt, MOTChallenge text.
 
-    With `on_ground`, the first two also get positions and speeds; with `class_names`, the name.
+    With `on_ground`, the first two also get positions and speeds; with `class_names`, the name;
+    and with `marks`, a 1 for each row that has no detection.
     """
 
     _DEFAULT_FORMAT = "txt"
@@ -127,17 +129,20 @@ class TrackWriter(RowWriter):
         path: PathLike,
         on_ground: bool = False,
         class_names: Sequence[str] = (),
+        marks: bool = False,
         **options: Any,
     ) -> None:
-        self._on_ground, self._names = on_ground, class_names
+        self._on_ground, self._names, self._marks = on_ground, class_names, marks
         fields = _BOX_FIELDS | (_GROUND_FIELDS if on_ground else {})
+        fields |= _INTERPOLATED_FIELD if marks else {}
         super().__init__(path, fields | (_NAME_FIELD if class_names else {}), **options)
 
     def write(self, frame: int, tracks: Tracks, time: float = 0.0) -> None:
         """Add a frame's tracks. Frames count from 1."""
         columns = tracks.ids, tracks.xyxy, tracks.scores, tracks.class_ids
         ground = _ground(tracks) if self._on_ground else np.empty((len(tracks), 0))
-        rows = zip(*(column.tolist() for column in (*columns, ground)), strict=True)
+        marks = tracks.is_predicted[:, None][:, : self._marks]
+        rows = zip(*(column.tolist() for column in (*columns, ground, marks)), strict=True)
         self.write_rows(
             (
                 frame,
@@ -150,9 +155,10 @@ class TrackWriter(RowWriter):
                 label,
                 time,
                 *metres,
+                *mark,
                 class_name(self._names, label),
             )
-            for track, (x1, y1, x2, y2), score, label, metres in rows
+            for track, (x1, y1, x2, y2), score, label, metres, mark in rows
         )
 
     def _templates(self, cells: list[str]) -> tuple[str, str]:
@@ -162,7 +168,11 @@ class TrackWriter(RowWriter):
 
 
 class DetectionWriter(RowWriter):
-    """A CSV that `read_detections` reads back exactly, classes and times included."""
+    """A CSV that `read_detections` reads back exactly, classes and times included.
+
+    A `stride` other than 1 gets a column. If it is not a number, a detected frame without boxes
+    gets a row of zero size.
+    """
 
     def __init__(
         self,
@@ -170,23 +180,31 @@ class DetectionWriter(RowWriter):
         class_names: Sequence[str] = (),
         keep: int | None = None,
         is_timed: bool = False,
+        stride: int | str = 1,
     ) -> None:
-        self._times = int(is_timed)
+        self._times, self._stride = int(is_timed), (stride,) * (stride != 1)
         if format_of(path, None, "csv") != "csv":
             raise InputError(f"Detections are saved as CSV, so {path} should end in .csv.")
         names = ("frame", "id", "left", "top", "width", "height", "score", "class_id")
-        super().__init__(path, dict.fromkeys(names + ("time",) * is_timed, ""), "csv", keep)
+        super().__init__(
+            path,
+            dict.fromkeys(names + ("time",) * is_timed + (STRIDE,) * (stride != 1), ""),
+            "csv",
+            keep,
+        )
         if class_names:  # kept to one cell, so that a spreadsheet neither splits nor runs any
             plain = (re.sub(r'[\s,;|"]+', " ", name) for name in class_names)
             self._header = f"{CLASS_LINE}{'|'.join(plain)}\n{self._header}"
 
     def write(self, frame: int, found: Detections, time: float = 0.0) -> None:
         found = found[np.isfinite(found.xyxy).all(axis=1) & np.isfinite(found.scores)]
+        if not len(found) and self._stride == (AUTO_STRIDE,):
+            found = Detections([[0, 0, 0, 0]], [0])
         rows = zip(
             found.xyxy.tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True
         )
         self.write_rows(
-            (frame, -1, x1, y1, x2 - x1, y2 - y1, *more, *[time] * self._times)
+            (frame, -1, x1, y1, x2 - x1, y2 - y1, *more, *[time] * self._times, *self._stride)
             for (x1, y1, x2, y2), *more in rows
         )
 
@@ -194,17 +212,20 @@ class DetectionWriter(RowWriter):
 class GroundWriter(RowWriter):
     """People's positions, as .csv or .jsonl."""
 
-    def __init__(self, path: PathLike, class_names: Sequence[str] = (), **options: Any) -> None:
+    def __init__(
+        self, path: PathLike, class_names: Sequence[str] = (), marks: bool = False, **options: Any
+    ) -> None:
         fields = {"frame": "", "id": ""} | _GROUND_FIELDS | {"class_id": "", "time": ".4f"}
-        self._names = class_names
+        fields |= _INTERPOLATED_FIELD if marks else {}
+        self._names, self._marks = class_names, marks
         super().__init__(path, fields | (_NAME_FIELD if class_names else {}), **options)
 
     def write(self, frame: int, people: Any, time: float) -> None:
         columns = people.ids.tolist(), _ground(people).tolist(), people.class_ids.tolist()
-        rows = zip(*columns, strict=True)
+        rows = zip(*columns, people.is_predicted[:, None][:, : self._marks].tolist(), strict=True)
         self.write_rows(
-            (frame, person, *metres, label, time, class_name(self._names, label))
-            for person, metres, label in rows
+            (frame, person, *metres, label, time, *mark, class_name(self._names, label))
+            for person, metres, label, mark in rows
         )
 
 

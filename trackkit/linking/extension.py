@@ -6,17 +6,27 @@ from trackkit.core.arrays import Floats, Ints
 from trackkit.core.jit import inline, kernel
 from trackkit.data.trajectories import Trajectories
 from trackkit.geometry.boxes import box_at, iou
-from trackkit.linking.tracklets import Tracklets
+from trackkit.linking.tracklets import Tracklets, local_lines, states_of
+
+VELOCITY_FRAMES = 2.0
 
 
 def extended(
-    tracklets: Tracklets, unmatched: Trajectories, min_iou: float, max_steps: int, max_misses: int
+    tracklets: Tracklets,
+    unmatched: Trajectories,
+    min_iou: float,
+    max_steps: int,
+    max_misses: int,
+    sides: tuple[int, ...] = (-1, 1),
 ) -> Tracklets:
-    """Walk from each gap's two sides and each end along overlapping unmatched boxes."""
+    """Walk from each gap's two sides and each end along overlapping unmatched boxes.
+
+    The walk keeps the tracklet's velocity. Of the `sides`, -1 is back in time.
+    """
     rows, labels = tracklets.rows, tracklets.labels
     unmatched = unmatched[np.argsort(unmatched.frames, kind="stable")]
     owners = np.full(len(unmatched), -1)
-    for side in (-1, 1):
+    for side in sides:
         taken = owners >= 0
         whole = Tracklets.of(
             rows.stacked([rows, unmatched[taken]]), np.append(labels, owners[taken])
@@ -33,9 +43,11 @@ def extended(
             [frames[edges], room[edges], whole.labels[edges], whole.rows.class_ids[edges]]
         )
         limits = side, max_misses
+        centres = states_of(whole.rows)[:, :2]
+        velocities = local_lines(whole, centres, edges, np.array(VELOCITY_FRAMES), -side)[1]
         _walk(
             seeds,
-            whole.rows.xyxy[edges],
+            np.hstack([whole.rows.xyxy[edges], side * velocities]),
             unmatched.frames,
             unmatched.xyxy,
             unmatched.class_ids,
@@ -61,14 +73,16 @@ def _walk(
 ) -> None:
     """Write into `owners` the tracklet that takes each of the `unmatched` boxes.
 
-    A seed is a frame, the most steps from it, a tracklet and its class; `boxes` has their boxes.
+    A seed is a frame, the most steps from it, a tracklet and its class; `boxes` has their boxes,
+    and then their steps in x and y.
     """
     side, max_misses = limits
     for n in range(len(seeds)):
         box, misses = box_at(boxes[n], 0), 0
         start, room, label, class_id = seeds[n, 0], seeds[n, 1], seeds[n, 2], seeds[n, 3]
         for frame in range(start + side, start + side * (room + 1), side):
-            best, overlap = -1, min_iou
+            best, overlap, dx, dy = -1, min_iou, boxes[n, 4], boxes[n, 5]
+            box = box[0] + dx, box[1] + dy, box[2] + dx, box[3] + dy
             for k in range(_first_row(frames, frame), _first_row(frames, frame + 1)):
                 if (
                     owners[k] < 0

@@ -39,7 +39,7 @@ FOR_GROUND = Rules((1.0, 3.0), 0.0, inf, 1.0, 2.0, inf)
 APPEARANCE_LINK_GAP = 8.75  # seconds; a last round, where appearance tells objects apart
 EXTENSION_IOU, EXTENSION_SECONDS, EXTENSION_MISS_SECONDS = 0.75, 0.6, 0.1
 TRAVEL_BOXES, TRAVEL_SIZES = 3, 2.0  # a short track with so many boxes that went so far is real
-MAX_MISSING = 4  # nodes, in the paper
+MAX_MISSING, TRACKLET_FRAMES = 4, 30  # in the paper
 
 
 @overload
@@ -80,25 +80,42 @@ def refine(
     if not len(rows):
         return rows
     tracklets, spare = _tracklets(timeline.to_ticks(rows)), spare and timeline.to_ticks(spare)
-    rules, drift = FOR_GROUND, np.zeros((timeline.ticks[-1] + 1, 2))
-    if rows.xyxy is not None:
-        by_tick = timeline.warps_by_tick(dict(warps or {}))
-        rules, drift = FOR_BOXES, camera_drift(tracklets, timeline.ticks[-1], by_tick)
+    by_tick, last = timeline.warps_by_tick(warps or {}), int(timeline.ticks[-1])
+    return timeline.to_frames(
+        refined_tracklets(tracklets, fps, last, spare, by_tick, camera).numbered()
+    )
+
+
+def refined_tracklets(
+    tracklets: Tracklets,
+    fps: float,
+    last_frame: int,
+    spare: Trajectories | None,
+    warps: Mapping[int, Floats],
+    camera: Camera | None,
+    real_ids: Any = (),
+) -> Tracklets:
+    """`refine` on even frames. Rows keep their IDs, and no track with `real_ids` is too short."""
+    rules, drift = FOR_GROUND, np.zeros((last_frame + 1, 2))
+    if tracklets.rows.xyxy is not None:
+        rules, drift = FOR_BOXES, camera_drift(tracklets, last_frame, warps)
     linker = Linker(tracklets, fps, drift, camera)
-    longest_track = tracklets.lengths.max()
     rounds = rules.link_gaps + (APPEARANCE_LINK_GAP,) * linker.appearance_tells
     tracklets = linker.cut(tracklets, rules.cut_gap, rounds[-1])  # longer gaps cannot be judged
     for seconds in rounds:
         tracklets = linker.link(tracklets, seconds, rules.same_id_odds)
-    shortest = min(rules.shortest_track * fps, longest_track / 4)  # in a short clip, all are short
+    shortest = min(rules.shortest_track * fps, last_frame / 4)  # in a short clip, all are short
     is_real = (tracklets.lengths > shortest) | _has_travelled(tracklets, drift)
+    is_real[tracklets.labels[np.isin(tracklets.rows.ids, real_ids)]] = True
     tracklets = tracklets.keeping(is_real).without_embeddings()
+    if not len(tracklets):
+        return tracklets
     if spare:
         steps, misses = max(1, round(EXTENSION_SECONDS * fps)), round(EXTENSION_MISS_SECONDS * fps)
         tracklets = extended(tracklets, spare, EXTENSION_IOU, steps, misses)
     longest = min(linker.seconds_within(rules.fill_error), rules.longest_fill)
     tracklets = filled(tracklets, max(1, round(longest * fps)), drift)
-    return timeline.to_frames(smoothed(tracklets, drift, fps).numbered())
+    return smoothed(tracklets, drift, fps)
 
 
 def link_tracklets(
@@ -106,7 +123,7 @@ def link_tracklets(
     fps: float | None = None,
     *,
     spare: Trajectories | None = None,
-    length: int = 30,
+    length: int = TRACKLET_FRAMES,
 ) -> Trajectories:
     """The tracklet-linking paper's method, after its first step, which is the recipe `tracklets`.
 
@@ -116,17 +133,28 @@ def link_tracklets(
     rows, fps, timeline = _on_timeline(tracks, fps, spare)
     if not len(rows):
         return cast(Trajectories, rows)
-    tracklets = _tracklets(timeline.to_ticks(rows))
-    linker = Linker(tracklets, fps, np.zeros((timeline.ticks[-1] + 1, 2)), None)
+    tracklets, spare = _tracklets(timeline.to_ticks(rows)), spare and timeline.to_ticks(spare)
+    whole = tracklets_by_the_paper(tracklets, fps, int(timeline.ticks[-1]), spare, length)
+    return cast(Trajectories, timeline.to_frames(whole.numbered()))
+
+
+def tracklets_by_the_paper(
+    tracklets: Tracklets,
+    fps: float,
+    last_frame: int,
+    spare: Trajectories | None,
+    length: int = TRACKLET_FRAMES,
+) -> Tracklets:
+    """`link_tracklets` on even frames. Rows keep their IDs."""
+    linker = Linker(tracklets, fps, np.zeros((last_frame + 1, 2)), None)
     windows = (tracklets.rows.frames - 1) // max(length, 1)
     tracklets = tracklets.split(np.diff(windows, prepend=0) != 0)
     for seconds in ((MAX_MISSING + 1) / fps, FOR_BOXES.link_gaps[-1]):
         tracklets = linker.link(tracklets, seconds, FOR_BOXES.same_id_odds)
     tracklets = tracklets.keeping(tracklets.lengths > 1).without_embeddings()
     if spare:
-        tracklets = extended(tracklets, timeline.to_ticks(spare), 0.5, MAX_MISSING, MAX_MISSING)
-    whole = filled(tracklets, max(MAX_MISSING, round(fps))).numbered()
-    return cast(Trajectories, timeline.to_frames(whole))
+        tracklets = extended(tracklets, spare, 0.5, MAX_MISSING, MAX_MISSING)
+    return filled(tracklets, max(MAX_MISSING, round(fps)))
 
 
 def _has_travelled(tracklets: Tracklets, drift: Floats) -> Any:

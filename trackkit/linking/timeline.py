@@ -1,5 +1,6 @@
 """Frames as even ticks, for methods that count time in frames."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
@@ -32,7 +33,7 @@ class Timeline:
     def to_ticks(self, rows: AnyRows) -> AnyRows:
         return rows.replace(frames=self.ticks[self.frames.searchsorted(rows.frames)], times=None)
 
-    def warps_by_tick(self, warps: dict[int, Floats]) -> dict[int, Floats]:
+    def warps_by_tick(self, warps: Mapping[int, Floats]) -> dict[int, Floats]:
         pairs = zip(self.frames.tolist(), self.ticks.tolist(), strict=True) if warps else ()
         return {tick: warps[frame] for frame, tick in pairs if frame in warps}
 

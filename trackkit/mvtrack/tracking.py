@@ -40,7 +40,9 @@ class NetworkJob(GroundJob):
     ) -> None:
         super().__init__(rig, {}, [])
         self._network = MultiViewTracker.load(model, self.feeds.cameras, device, **scores)
-        self._frames, self._stride = frames, checked_stride(stride)
+        if not isinstance(checked := checked_stride(stride), int):
+            raise InputError("The network's --stride must be a number.")
+        self._frames, self._stride = frames, checked
         self.tracker, trained = self._network.engine, self._network.scene.area
         if self.area and not np.allclose(self.area, trained):
             raise InputError(f"The network was trained for the area {trained}, not {self.area}.")
@@ -54,8 +56,16 @@ class NetworkJob(GroundJob):
         return self._stride
 
     @property
+    def tiles(self) -> int:
+        return 0
+
+    @property
     def class_names(self) -> Sequence[str]:
         return ("person",)
+
+    @property
+    def stateful(self) -> dict[str, Any]:
+        return {}
 
     def moments(self, with_images: bool, done: int = 0, start: float = 0.0) -> Iterator[Moment]:
         return self.feeds.complete(self.feeds.moments(True, done, start), self._frames)
@@ -105,7 +115,7 @@ def track(
         frames: track only these.
         device: "cpu", "cuda" and so on; by default the best there is.
         stride: run the network on every Nth step, and predict between.
-        **options: `track_site`'s outputs, `checkpoint` and `refine`; and `match_score` and
+        **options: `track_site`'s outputs, `checkpoint`, `refine` and `lag`; and `match_score` and
             `birth_score`, in place of the trained ones.
     """
     outputs, scores = split_options(options)

@@ -31,6 +31,7 @@ _ENDINGS = {
     "save_detections": "-detections.csv",
 }
 _FILE_SUFFIXES = (*filter(None, SUFFIXES.values()), ".mp4")
+_UNSET_IN_OLDER_RECEIPTS = ("columns", "image_size", "lag", "tiles")
 _INPUTS = ("weights", "tracker", "reid", "camera", "warps", "zones", "detector")
 
 
@@ -90,7 +91,7 @@ def track_many(
     settings = {
         key: fingerprint(value)
         for key, value in options.items()
-        if key != "overwrite" and not (key in ("columns", "image_size") and value is None)
+        if key != "overwrite" and (value or key not in _UNSET_IN_OLDER_RECEIPTS)
     }
     endings = {"out": SUFFIXES[form]} | _ENDINGS
     if form in ("kitti", "ultralytics"):  # no suffix says so

@@ -93,7 +93,8 @@ class CameraJob(Job):
         return self.tracker.camera
 
     def track(self, moment: Moment, found: dict[str, Any]) -> TrackedStep:
-        number, time, image, boxes, _ = moment.shots[SINGLE_CAMERA]
+        shot = moment.shots[SINGLE_CAMERA]
+        number, time, image, boxes = shot.number, shot.time, shot.image, shot.detections
         warp = _followed_by(self._warp, self.warps.get(number))
         if boxes is None:
             tracks, self._warp = self.tracker.predict(time, warp), warp
@@ -142,7 +143,7 @@ class CameraJob(Job):
             camera = camera if isinstance(camera, Camera) else read_camera(camera, image_size=size)
             camera.check_size(size or camera.image_size)
             settings["camera"] = camera
-        built = create_tracker(recipe, fps=self.feed.fps / self.stride, **settings)
+        built = create_tracker(recipe, fps=self.detection.fps, **settings)
         if built.is_on_ground and not camera and (size := self.feed.image_size):
             built = Tracker.from_recipe(with_image_size(built.recipe, size), built.fps)
         return built

@@ -1,6 +1,6 @@
 """One camera's frames and recorded detections, each with its time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, count, repeat
 from math import isclose
@@ -10,18 +10,20 @@ import cv2
 import numpy as np
 
 from trackkit.core.arrays import Image
-from trackkit.core.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
+from trackkit.core.defaults import AUTO_STRIDE, DEFAULT_FPS, RECONNECT_TIMEOUT
 from trackkit.core.errors import InputError
 from trackkit.data.trajectories import Trajectories
 from trackkit.engine.clock import checked_fps
 from trackkit.io.columns import MAX_FRAME
 from trackkit.io.images import ImageFolder
-from trackkit.io.reading import read_detections
+from trackkit.io.pictures import Picture
+from trackkit.io.reading import read_recording
 from trackkit.io.site import View
 from trackkit.io.sources import Source, open_source
 from trackkit.linking.timeline import frame_rate, frame_times
-from trackkit.pipeline.threads import prefetched
+from trackkit.pipeline.threads import DEPTH, prefetched
 
+UNCONVERTED_DEPTH = 16  # frames; the decoder works through a stride while the detector runs
 ASPECT_TOLERANCE = 0.01  # 854 x 480 is 16:9 too
 
 
@@ -30,9 +32,17 @@ class Shot(NamedTuple):
 
     number: int  # of this camera's frames, from 1
     time: float  # seconds
-    image: Image | None
+    picture: Picture | None
     detections: Any  # None until it is detected, and between strides
     is_due: bool = True  # for detection
+
+    @property
+    def image(self) -> Image | None:
+        return self.picture and self.picture.image()
+
+    @property
+    def thumbnail(self) -> Image | None:
+        return self.picture and self.picture.thumbnail()
 
 
 class Feed:
@@ -41,6 +51,8 @@ class Feed:
     Attributes:
         knows_fps: false if the frame rate is only assumed.
         is_tied_to_pixels: a calibration or zones depend on the frame's aspect.
+        ahead: what the decoder's thread makes of each picture, before it is asked for.
+        stride: with which its recorded detections were saved.
         failure: why frames were refused, if any were.
     """
 
@@ -54,10 +66,18 @@ class Feed:
         self.view, self.source, self._given_size = view, source, image_size
         self.recorded: Trajectories | None = None
         self.class_names: Sequence[str] = ()
+        self.ahead: Sequence[Callable[[Picture], Any]] = [Picture.image]
+        self.stride: int | str = 1
+        self._detected: Container[int] = ()
+        last_recorded = 0
         if view.detections is not None:
             if source.live:
                 raise InputError("--detections cannot go with a live source.")
-            self.recorded = read_detections(view.detections, view.columns, self.image_size)
+            self.recorded, self.stride, frames = read_recording(
+                view.detections, view.columns, self.image_size
+            )
+            self._detected = set(frames.tolist()) if self.stride == AUTO_STRIDE else ()
+            last_recorded = int(frames.max(initial=0))
             self.class_names = self.recorded.class_names
         recorded_fps = None if self.recorded is None else frame_rate(self.recorded)
         fps = source.fps or recorded_fps or fallback_fps if view.fps is None else view.fps
@@ -67,9 +87,7 @@ class Feed:
         self._timed_rows = self.recorded if is_timed_by_rows else None
         if view.timing == "timestamps" and (source.frames is None or not source.fps):
             raise InputError("its source has no timestamps.")
-        self._last_recorded = (
-            0 if self.recorded is None else int(self.recorded.frames.max(initial=0))
-        )
+        self._last_recorded = last_recorded
         self._numbers = self._file_numbers() if view.timing == "file_numbers" else None
         self._recorded_frames = self._numbering()
         self.length = source.length or self._last_recorded or None
@@ -92,42 +110,46 @@ class Feed:
         recorded, number = self.recorded, 0
         found = repeat(None) if recorded is None else recorded.detections(self._recorded_frames)
         frames = zip(self._timed(with_images), found, strict=False)
-        for number, ((time, image), boxes) in enumerate(frames, done + 1):
-            if image is not None and (image := self.conformed(image)) is None:
+        for number, ((time, picture), boxes) in enumerate(frames, done + 1):
+            if picture is not None and (picture := self.conformed(picture)) is None:
                 return
-            yield Shot(number, time + self.view.offset, image, boxes)
+            yield Shot(number, time + self.view.offset, picture, boxes)
         if not (self._numbers or self.source.live):
             self._check_length(number)
 
-    def conformed(self, image: Image) -> Image | None:
+    def was_detected(self, number: int) -> bool:
+        """Whether an automatic stride chose this frame, when its detections were saved."""
+        return number in self._detected
+
+    def conformed(self, picture: Picture) -> Picture | None:
         """At the feed's size; None if its aspect has changed and that matters."""
-        height, width = image.shape[:2]
+        width, height = picture.size
         self.size = size = self.size or (width, height)
         if (width, height) == size:
-            return image
+            return picture
         if isclose(width / height, size[0] / size[1], rel_tol=ASPECT_TOLERANCE):
             method = cv2.INTER_AREA if width > size[0] else cv2.INTER_LINEAR
-            return cast(Image, cv2.resize(image, size, interpolation=method))
+            return Picture.of(cast(Image, cv2.resize(picture.image(), size, interpolation=method)))
         if not self.is_tied_to_pixels:
-            return image
+            return picture
         self.failure = (
             f"The frames changed from {size[0]} x {size[1]} to {width} x {height}, another shape, "
             "which the calibration, lines and zones do not fit."
         )
         return None
 
-    def _timed(self, with_images: bool) -> Iterable[tuple[float, Image | None]]:
+    def _timed(self, with_images: bool) -> Iterable[tuple[float, Picture | None]]:
         view, source = self.view, self.source
-        frames: Iterable[tuple[float, Image | None]]
+        frames: Iterable[tuple[float, Picture | None]]
         if source.frames is None or (source.sequence and not with_images):
             frames = ((k / self.fps, None) for k in range(self.length or 0))
         elif source.live:
             frames = source.timed(self.fps, by_timestamps=True)
         else:
             is_counted = view.timing or view.fps or (source.sequence and source.sequence.fps)
-            frames = prefetched(
-                source.timed(self.fps, view.timing == "timestamps" or not is_counted)
-            )
+            pictures = source.timed(self.fps, view.timing == "timestamps" or not is_counted)
+            depth = DEPTH if Picture.image in self.ahead else UNCONVERTED_DEPTH
+            frames = prefetched(map(self._prepared, pictures), depth)
         if self._numbers:
             times = (np.array(self._numbers) - 1) / self.fps
         elif self._timed_rows is not None:
@@ -136,7 +158,12 @@ class Feed:
             return frames
         later = (times[-1] + k / self.fps for k in count(1))
         pairs = zip(chain(times.tolist(), () if self._numbers else later), frames, strict=False)
-        return ((time, image) for time, (_, image) in pairs)
+        return ((time, picture) for time, (_, picture) in pairs)
+
+    def _prepared(self, frame: tuple[float, Picture]) -> tuple[float, Picture]:
+        for make in self.ahead:
+            make(frame[1])
+        return frame
 
     def _check_length(self, length: int) -> None:
         if self._last_recorded > length:

@@ -53,8 +53,13 @@ class Job(ABC):
         self.on_detected: Callable[[str, Shot], None] | None = None
 
     @property
-    def stride(self) -> int:
+    def stride(self) -> int | str:
         return self.detection.stride
+
+    @property
+    def tiles(self) -> int:
+        """Their side in pixels, or 0."""
+        return self.detection.tiles
 
     @property
     def class_names(self) -> Sequence[str]:
@@ -80,6 +85,7 @@ class Job(ABC):
         The tracker has had `done` steps already. A live source's next is at `start` seconds.
         """
         needs_images = with_images or self.detection.uses_images or self.tracker.uses_images
+        self.detection.convert_ahead(with_images)
         moments = self.moments(needs_images, done, start)
         for moment in self.detection.detected(moments, 0 if self.feeds.is_live else done):
             found = {}
@@ -88,9 +94,17 @@ class Job(ABC):
                     found[name] = shot.detections
                     if self.on_detected:
                         self.on_detected(name, shot)
+                elif not with_images:
+                    moment.shots[name] = shot._replace(picture=None)
             step = self.track(moment, found)
+            self.detection.observe(moment, found, step.tracks)
             self.diagnosis.add(found, step.tracks)
             yield step
+
+    @property
+    def stateful(self) -> dict[str, Any]:
+        """By name, what has a `state` to `restore` beside the tracker's."""
+        return self.detection.stateful
 
     def explain_no_tracks(self) -> str:
         return self.diagnosis.explanation(self.identity)

@@ -45,6 +45,7 @@ class Outputs:
         form: str | None,
         counts: CountWriter,
         before: Progress | None,
+        marks: bool,
     ) -> None:
         def keep(name: str) -> int | None:
             return None if before is None else before.sizes.get(name, 0)
@@ -60,12 +61,14 @@ class Outputs:
         is_timed, names = self._knows_time and not is_old, () if is_old else job.class_names
         if out := files["out"]:
             self.writers["out"] = job.row_writer(
-                out, form=form, class_names=names, keep=keep("out")
+                out, form=form, class_names=names, keep=keep("out"), marks=marks
             )
         for name, feed in job.feeds.feeds.items():
             if saved := files.get(SAVED + name):
                 names = job.class_names if feed.recorded is None else feed.class_names
-                writer = DetectionWriter(saved, names, keep(SAVED + name), is_timed)
+                writer = DetectionWriter(
+                    saved, names, keep(SAVED + name), is_timed, 1 if is_old else job.stride
+                )
                 self.writers[SAVED + name], job.on_detected = writer, self._save_detections
         is_in_place = before is not None
         video = self.video and VideoWriter(self.video, job.feeds.fps, is_in_place, RENDER_TAG)
@@ -83,7 +86,7 @@ class Outputs:
             self._counts.add(step.number, tracks, step.time)
         if "out" in self.writers:
             self.writers["out"].write(step.number, tracks, step.time if self._knows_time else nan)
-        if self._encode and self._paint:
+        if self._encode and self._paint and step.images:  # a live kill loses those held back
             self._encode(self._paint(step), step.time)
         progress["frames"] += 1
         progress["time"] = step.time

@@ -11,8 +11,10 @@ from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, portable_path, remove_drafts
 from trackkit.core.part import Part
 from trackkit.counting import Counter
+from trackkit.engine.checkpoint import restoring
 from trackkit.engine.recipe import Recipe
 from trackkit.io.writers import RowWriter
+from trackkit.pipeline.delay import Delay
 from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.job import Job
 from trackkit.pipeline.synchronizing import SINGLE_CAMERA
@@ -49,11 +51,15 @@ class Resumer:
         counter: Counter | None,
         files: Mapping[str, PathLike | None],
         form: str | None,
+        delay: Delay | None,
     ) -> None:
         self._path, self._job, self._counter = Path(path), job, counter
         self._only, self._version = job.feeds.feeds.get(SINGLE_CAMERA), NOTES_VERSION
         settings = job.identity | {"format": form, "zones": counter and counter.shapes}
         self._run: dict[str, Any] = {name: fingerprint(value) for name, value in settings.items()}
+        self._run["lag"] = delay and delay.hindsight.lag
+        self._run["tiles"] = job.tiles or None
+        self._delay, self._stateful = delay, job.stateful | ({"hindsight": delay} if delay else {})
         choices = list(map(fingerprint, job.tracker_identity))
         self._run["tracker"] = None if None in choices else fingerprint(choices)
         for name, file in files.items():  # from the checkpoint, so that their folder may move
@@ -68,7 +74,13 @@ class Resumer:
     def start(self) -> float:
         """A live source's time now: the world went on while we were down."""
         down = max(time.time() - self.progress.saved_at, 1 / self._job.feeds.fps)
-        return self.progress.time + down if self.progress.frames else 0.0
+        last = self._delay.hindsight.time if self._delay else self.progress.time
+        return last + down if self.done else 0.0
+
+    @property
+    def done(self) -> int:
+        """Steps that the tracker had had: those written, and those held back."""
+        return self.progress.frames + (self._delay.hindsight.waiting if self._delay else 0)
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
@@ -85,7 +97,8 @@ class Resumer:
             counter=counted,
             **reached,
         )
-        self._job.tracker.save(self._path, notes=dict(notes))
+        arrays = {name: part.state() for name, part in self._stateful.items()}
+        self._job.tracker.save(self._path, dict(notes), arrays)
         self._due = time.monotonic() + (LIVE_SECONDS if self._job.feeds.is_live else SECONDS)
 
     def finish(self) -> None:
@@ -105,6 +118,9 @@ class Resumer:
                 raise self._differs("tracker")
             self._job.use_recipe(Recipe.from_dict(stored.header.recipe))
         self._job.tracker.load_state(stored)
+        with restoring(stored):
+            for name, part in self._stateful.items():
+                part.restore(stored.arrays[name])
         if self._only:
             self._only.size = self.progress.image_size
         if self._counter and self.progress.counter:

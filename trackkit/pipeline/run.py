@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -13,8 +14,8 @@ from trackkit.counting import Counter
 from trackkit.io.protection import protect
 from trackkit.multicam.agreement import Agreement
 from trackkit.pipeline.counts import CountWriter
+from trackkit.pipeline.delay import Delay, lag_of
 from trackkit.pipeline.job import Job
-from trackkit.pipeline.offline import with_hindsight
 from trackkit.pipeline.outputs import Outputs, detection_files
 from trackkit.pipeline.resuming import Progress, Resumer
 from trackkit.pipeline.stopping import Stop
@@ -33,6 +34,7 @@ class RunOptions(TypedDict, total=False):
     events: PathLike | None
     checkpoint: PathLike | None
     refine: bool
+    lag: float | None
     overwrite: bool
     progress: bool
 
@@ -72,6 +74,10 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
     is_offline, form = bool(options.get("refine") or link), options.get("format")
     if (options.get("refine") and link) or (is_offline and (is_live or checkpoint)):
         raise InputError("--refine and --link exclude each other, a live source and --checkpoint.")
+    if is_offline and options.get("lag"):
+        raise InputError("--lag cannot go with --refine or --link, which wait for the whole video.")
+    lag, draws = lag_of(job, options.get("lag")), options.get("render") is not None
+    delay = Delay(job, inf if is_offline else lag, draws, link) if is_offline or lag else None
     counts = CountWriter(job, options.get("zones"), options.get("counts"), options.get("events"))
     files = {"out": options.get("out"), "render": options.get("render")}
     saved = detection_files(job, options.get("save_detections"))
@@ -83,7 +89,7 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
     with ExitStack() as locks, ExitStack() as stack:
         for path in filter(None, written[::-1] if checkpoint or is_live else ()):
             locks.enter_context(locked(path))
-        resumer = checkpoint and Resumer(checkpoint, job, counts.counter, files, form)
+        resumer = checkpoint and Resumer(checkpoint, job, counts.counter, files, form, delay)
         before = resumer.progress if resumer else Progress() if is_live else None
         if before and before.frames and (video := files["render"]):  # it cannot be added to
             files["render"] = Path(video).with_stem(f"{Path(video).stem}-from-{before.frames + 1}")
@@ -95,16 +101,20 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
                 job.feeds.fps,
             )
         stop = stack.enter_context(Stop(job.feeds.stop) if is_live else Stop())
-        outputs = Outputs(stack, job, files, form, counts, before)
-        done, draws = outputs.progress["frames"], outputs.video is not None
-        running = job.steps(draws and not is_offline, done, resumer.start if resumer else 0.0)
+        outputs = Outputs(stack, job, files, form, counts, before, marks=lag > 0)
+        done, start = (resumer.done, resumer.start) if resumer else (0, 0.0)
+        running = job.steps(draws and not is_offline, done, start)
         steps = stop.until(stack.enter_context(closing(running)))
         left = job.feeds.length and job.feeds.length - done
         steps = with_progress(steps, "Tracking", left, options.get("progress", False))
-        for step in with_hindsight(job, steps, link, draws) if is_offline else steps:
-            outputs.write(step, is_predicted=not (step.detections or is_offline))
+        for step in steps:
+            for due in delay.add(step) if delay else [step]:
+                outputs.write(due, is_predicted=not (step.detections or delay))
             if resumer and resumer.is_due():
                 resumer.save(outputs.writers, **outputs.progress)
+        if delay and not (resumer and stop.has_cut and not is_live):
+            for due in delay.finish():
+                outputs.write(due, is_predicted=False)
         if resumer:
             resumer.save(outputs.writers, **outputs.progress)
         if not (resumer and (is_live or stop.has_cut)):

@@ -83,7 +83,7 @@ class SiteJob(GroundJob):
         settings = {"recipe": recipe} | settings if recipe else self.site.tracker | settings
         for name in sorted(settings.keys() & {"cameras", "fps", "area"}):
             raise InputError(f"{name} is not a tracker option; it belongs to the rig.")
-        fps = self.feeds.fps / self.stride
+        fps = self.detection.fps
         self.tracker = MultiCameraTracker(self.feeds.cameras, fps, area=self.area, **settings)
         self.agreement, self._measured_at = Agreement(self.feeds.cameras), -inf
 

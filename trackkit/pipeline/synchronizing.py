@@ -14,6 +14,7 @@ from trackkit.core.arrays import Image
 from trackkit.core.errors import InputError
 from trackkit.core.files import logger
 from trackkit.geometry.camera import Camera
+from trackkit.io.pictures import Picture
 from trackkit.io.site import Site, View
 from trackkit.pipeline.feeds import Feed, Shot
 
@@ -105,10 +106,10 @@ class Feeds:
                 number, shots = max(number, int((time.monotonic() - origin) * self.fps)) + 1, {}
                 for name, stream in self._live.items():
                     feed, arrival = self.feeds[name], stream.take()
-                    if arrival and (image := feed.conformed(arrival.image())) is not None:
+                    if arrival and (picture := feed.conformed(Picture.of(arrival.image()))):
                         counts[name] += 1
                         seconds = arrival.clock - origin + feed.view.offset
-                        shots[name] = Shot(counts[name], seconds, image, None)
+                        shots[name] = Shot(counts[name], seconds, picture, None)
                     self._warn_of_failure(name)
                 if shots:
                     yield Moment(number, shots)

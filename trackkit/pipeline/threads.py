@@ -47,10 +47,10 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item], threads: int) 
     return overlapped(work, items, threads, threads + 2) if threads > 1 else map(work, items)
 
 
-def prefetched(items: Iterable[Item]) -> Iterator[Item]:
+def prefetched(items: Iterable[Item], depth: int = DEPTH) -> Iterator[Item]:
     """The items, made a few ahead on another thread."""
     source = iter(items)
-    for item in overlapped(lambda _: next(source, _END), repeat(None), threads=1):
+    for item in overlapped(lambda _: next(source, _END), repeat(None), 1, depth):
         if item is _END:
             return
         yield item

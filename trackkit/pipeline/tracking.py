@@ -9,7 +9,8 @@ from trackkit.core.files import PathLike
 from trackkit.data.tracks import Tracks
 from trackkit.io.site import Site
 from trackkit.pipeline.camera_job import CameraJob, CameraOptions
-from trackkit.pipeline.job import TrackedStep
+from trackkit.pipeline.delay import Delay, lag_of
+from trackkit.pipeline.job import Job, TrackedStep
 from trackkit.pipeline.run import RunOptions, Summary, run, split_options
 from trackkit.pipeline.site_job import SiteJob, SiteOptions
 from trackkit.pipeline.synchronizing import SINGLE_CAMERA
@@ -53,6 +54,7 @@ def track(
         events: a CSV of each crossing, entry and exit.
         checkpoint: a file kept up to date, from which the same call carries on after a kill.
         refine: give our best offline result, with hindsight.
+        lag: seconds by which results come later, improved with that much hindsight.
         overwrite: replace a video that trackkit did not render, or a sequence's own files.
         progress: show a progress bar on a terminal.
         detector: as `create_detector` takes it, with `weights`, `device` and `classes`.
@@ -67,7 +69,9 @@ def track(
         camera: a `Camera` or its file; adds metres to .csv and .jsonl, and a plan to the video.
         warps: a file of camera motion, one affine a frame.
         fps: overrides a recording's frame rate and timestamps.
-        stride: detect on every Nth frame, and predict the boxes in between.
+        stride: detect on every Nth frame, and predict the boxes in between; or "auto", to detect
+            only when needed and interpolate, with a `lag` of a second unless one is given.
+        tiles: also detect in overlapping crops, for small objects: True, or their side in pixels.
         patience: the reconnect timeout of a live source, in seconds.
 
     Example:
@@ -80,14 +84,23 @@ def track(
 
 
 def iter_tracks(
-    source: PathLike | int | None = None, **options: Unpack[CameraOptions]
+    source: PathLike | int | None = None,
+    *,
+    lag: float | None = None,
+    **options: Unpack[CameraOptions],
 ) -> Iterator[TrackedFrame]:
     """Like `track`, but yields each frame's `number`, `time`, `image`, `detections`, `tracks`."""
-    return _frames(CameraJob(source, **options))
+    job = CameraJob(source, **options)
+    return _frames(job, _steps(job, lag))
 
 
-def _frames(job: CameraJob) -> Iterator[TrackedFrame]:
-    for number, time, images, found, tracks, _ in job.steps():
+def _steps(job: Job, lag: float | None) -> Iterator[TrackedStep]:
+    seconds = lag_of(job, lag)
+    return Delay(job, seconds, with_images=True).applied_to(job.steps()) if seconds else job.steps()
+
+
+def _frames(job: CameraJob, steps: Iterator[TrackedStep]) -> Iterator[TrackedFrame]:
+    for number, time, images, found, tracks, _ in steps:
         yield TrackedFrame(number, time, images[SINGLE_CAMERA], found.get(SINGLE_CAMERA), tracks)
     if job.feed.failure:
         raise InputError(job.feed.failure)
@@ -111,6 +124,8 @@ def track_site(rig: PathLike | Site, **options: Unpack[TrackSiteOptions]) -> Sum
     return run(SiteJob(rig, **rest), **outputs)
 
 
-def iter_site(rig: PathLike | Site, **options: Unpack[SiteOptions]) -> Iterator[TrackedStep]:
+def iter_site(
+    rig: PathLike | Site, *, lag: float | None = None, **options: Unpack[SiteOptions]
+) -> Iterator[TrackedStep]:
     """Like `track_site`, but yields each `TrackedStep`, with its `people`."""
-    return SiteJob(rig, **options).steps()
+    return _steps(SiteJob(rig, **options), lag)
