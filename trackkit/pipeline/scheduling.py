@@ -29,6 +29,7 @@ class Pace(Part):
     max_travel: PositiveFloat = 1.0  # of any object between two detections
     max_closing: PositiveFloat = 0.7  # of two objects that are about to overlap
     max_error: PositiveFloat = 0.7  # of a prediction at constant velocity
+    max_growth: PositiveFloat = 0.25  # of a box's log size; an object that comes nearer speeds up
     newcomer_confidence: float = 0.6  # of a box without an ID that is worth following
     newcomer_growth: PositiveFloat = 1.0  # a rest, over the age of the newest object
     restless_seconds: PositiveFloat = 2.0  # for which a change in the same place is no news
@@ -80,10 +81,12 @@ class Watch:
             self.newest, self.looks = time, pace.spare_looks
         errors = (steps - before[then, VELOCITY] * seconds) / _sizes(boxes[now])
         error = np.nan_to_num(np.hypot(*errors.T))[is_sure[now]].max(initial=0)
+        ratios = _sizes(boxes[now]) / _sizes(before[then])
+        growth = np.abs(np.log(ratios)).min(axis=1)[is_sure[now]].max(initial=0)
         self.rest = min(
             pace.still_seconds if is_sure.any() or (boxes[:, ID] > 0).any() else pace.empty_seconds,
             pace.newcomer_growth * (time - self.newest),
-            seconds * pace.max_error / error if error else inf,
+            seconds / max(error / pace.max_error, growth / pace.max_growth, 1e-9),
             self._rest_by_motion(boxes[now[is_sure[now]]]),
         )
         self.time, self.boxes = time, boxes
