@@ -22,7 +22,7 @@ from trackkit.linking.window import CONFIDENCE, DETECTION, STEP, Window
 
 ONLINE_ID = "online_id"  # in a result's data: the ID that the tracker had given
 HISTORY_SECONDS, HISTORY_STEPS = 4.0, 8  # that stay in the window after they are given out
-LEAST_LAG = 2 / 3  # of the lag; results come in bursts, since refining costs the same for each
+LEAST_LAG = 0.5  # of the lag; results come in bursts, since refining costs the same for each
 BRIEF_SECONDS, BRIEF_CONFIDENCE = 0.15, 0.7  # a sure track that lasts so long is real
 MIN_STEP = 1e-3  # seconds
 

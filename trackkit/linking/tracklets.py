@@ -10,7 +10,7 @@ from trackkit.core.arrays import Floats, Ints
 from trackkit.core.jit import kernel
 from trackkit.data.trajectories import Rows
 
-SAMPLES = 4000
+SAMPLES, SAMPLE_STEP = (200, 4000), 8  # so many rows, within these; neighbours say little more
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +66,8 @@ class Tracklets:
 
     def sample(self) -> Ints:
         """Rows spread evenly over all, enough to take statistics from."""
-        return np.unique(
-            np.linspace(0, len(self.rows) - 1, min(SAMPLES, len(self.rows))).astype(np.int64)
-        )
+        count = min(np.clip(len(self.rows) // SAMPLE_STEP, *SAMPLES), len(self.rows))
+        return np.unique(np.linspace(0, len(self.rows) - 1, count).astype(np.int64))
 
     def numbered(self) -> Rows:
         """The rows by frame, with IDs from 1 in order of first appearance."""

@@ -97,7 +97,7 @@ class CameraJob(Job):
         number, time, image, boxes = shot.number, shot.time, shot.image, shot.detections
         warp = _followed_by(self._warp, self.warps.get(number))
         if boxes is None:
-            tracks, self._warp = self.tracker.predict(time, warp), warp
+            tracks, self._warp = self.tracker.predict(time, warp) if self.predicts else None, warp
         else:
             tracks, self._warp = self.tracker.update(boxes, image, time, warp), None
         return TrackedStep(number, time, {SINGLE_CAMERA: image}, found, tracks)

@@ -30,7 +30,7 @@ class Delay:
         self.hindsight = Hindsight(
             lag, not self._is_site, lambda: job.camera, job.warps, by_the_paper
         )
-        self._held = deque[TrackedStep | None]()
+        self._held, job.predicts = deque[TrackedStep | None](), False
         self._images = self._decoded_again()
 
     def add(self, step: TrackedStep) -> Iterator[TrackedStep]:
@@ -64,7 +64,7 @@ class Delay:
 
     def _boxes_of(self, step: TrackedStep) -> TrackedStep | None:
         """The little that a site's picture needs."""
-        if not self._is_site:
+        if not (self._is_site and step.detections):
             return None
         boxes = {name: Detections(d.xyxy, d.scores) for name, d in step.detections.items()}
         nobody = People(step.tracks[:0], step.tracks.detection_ids)

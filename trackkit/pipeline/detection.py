@@ -19,7 +19,6 @@ from trackkit.detectors import Adapter, Detector, class_ids_of, create_detector
 from trackkit.detectors.adapter import Classes
 from trackkit.detectors.reid import Embedder, Reid
 from trackkit.detectors.tiles import TILE_SIZE, Tiled
-from trackkit.io.pictures import Picture
 from trackkit.pipeline.scheduling import Scheduler
 from trackkit.pipeline.synchronizing import Feeds, Moment
 from trackkit.pipeline.threads import spread
@@ -107,10 +106,9 @@ class DetectionStage:
         return parts | ({"scheduler": self._scheduler} if self._scheduler else {})
 
     def convert_ahead(self, all_are_used: bool) -> None:
-        """Have the decoders' threads make what will be needed of every frame."""
-        ahead = [Picture.image] if all_are_used or self.stride == 1 else []
+        """Have the decoders' threads convert the frames, unless some will go unused."""
         for feed in self._feeds.feeds.values():
-            feed.ahead = ahead + ([Picture.thumbnail] if self._scheduler else [])
+            feed.converts_ahead = all_are_used or self.stride == 1
 
     def detected(self, moments: Iterator[Moment], skipped: int = 0) -> Iterable[Moment]:
         """The moments after the `skipped` first, which a detector with a memory still sees."""

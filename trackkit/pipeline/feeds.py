@@ -1,6 +1,6 @@
 """One camera's frames and recorded detections, each with its time."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, count, repeat
 from math import isclose
@@ -21,7 +21,7 @@ from trackkit.io.reading import read_recording
 from trackkit.io.site import View
 from trackkit.io.sources import Source, open_source
 from trackkit.linking.timeline import frame_rate, frame_times
-from trackkit.pipeline.threads import DEPTH, prefetched
+from trackkit.pipeline.threads import prefetched
 
 UNCONVERTED_DEPTH = 16  # frames; the decoder works through a stride while the detector runs
 ASPECT_TOLERANCE = 0.01  # 854 x 480 is 16:9 too
@@ -51,7 +51,7 @@ class Feed:
     Attributes:
         knows_fps: false if the frame rate is only assumed.
         is_tied_to_pixels: a calibration or zones depend on the frame's aspect.
-        ahead: what the decoder's thread makes of each picture, before it is asked for.
+        converts_ahead: the decoder's thread converts each picture before it is asked for.
         stride: with which its recorded detections were saved.
         failure: why frames were refused, if any were.
     """
@@ -66,7 +66,7 @@ class Feed:
         self.view, self.source, self._given_size = view, source, image_size
         self.recorded: Trajectories | None = None
         self.class_names: Sequence[str] = ()
-        self.ahead: Sequence[Callable[[Picture], Any]] = [Picture.image]
+        self.converts_ahead = True
         self.stride: int | str = 1
         self._detected: Container[int] = ()
         last_recorded = 0
@@ -148,8 +148,10 @@ class Feed:
         else:
             is_counted = view.timing or view.fps or (source.sequence and source.sequence.fps)
             pictures = source.timed(self.fps, view.timing == "timestamps" or not is_counted)
-            depth = DEPTH if Picture.image in self.ahead else UNCONVERTED_DEPTH
-            frames = prefetched(map(self._prepared, pictures), depth)
+            if self.converts_ahead:
+                frames = prefetched(map(_converted, pictures))
+            else:
+                frames = prefetched(pictures, UNCONVERTED_DEPTH)
         if self._numbers:
             times = (np.array(self._numbers) - 1) / self.fps
         elif self._timed_rows is not None:
@@ -159,11 +161,6 @@ class Feed:
         later = (times[-1] + k / self.fps for k in count(1))
         pairs = zip(chain(times.tolist(), () if self._numbers else later), frames, strict=False)
         return ((time, picture) for time, (_, picture) in pairs)
-
-    def _prepared(self, frame: tuple[float, Picture]) -> tuple[float, Picture]:
-        for make in self.ahead:
-            make(frame[1])
-        return frame
 
     def _check_length(self, length: int) -> None:
         if self._last_recorded > length:
@@ -189,3 +186,8 @@ class Feed:
         if self.source.frames is not None or self.recorded is None:
             raise InputError("timing by file numbers needs a folder of images.")
         return list(np.unique(self.recorded.frames).tolist())
+
+
+def _converted(frame: tuple[float, Picture]) -> tuple[float, Picture]:
+    frame[1].image()
+    return frame

@@ -45,6 +45,7 @@ class Job(ABC):
     identity: dict[str, Any]  # the settings that must be the same to carry on from a checkpoint
     tracker_identity: list[Any]  # and those from which its tracker was built
     warps: Mapping[int, Floats] = {}
+    predicts = True  # false where hindsight fills the steps that were not detected
 
     def __init__(self, options: Mapping[str, Any], known: Sequence[str]) -> None:
         for name in sorted(options.keys() - set(known)):
@@ -98,7 +99,8 @@ class Job(ABC):
                     moment.shots[name] = shot._replace(picture=None)
             step = self.track(moment, found)
             self.detection.observe(moment, found, step.tracks)
-            self.diagnosis.add(found, step.tracks)
+            if found:
+                self.diagnosis.add(found, step.tracks)
             yield step
 
     @property
