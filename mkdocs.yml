@@ -18,6 +18,7 @@ nav:
   - command-line.md
   - evaluation.md
   - detectors.md
+  - detecting-less.md
   - streams.md
   - counting.md
   - tracking.md

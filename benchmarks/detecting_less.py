@@ -118,8 +118,9 @@ def idle(data: Path, folder: Path, plot: Path | None) -> None:
             image = background + noise[frame % len(noise)]
             for k, visit in enumerate(visits):
                 if frame in visit:
-                    x = 300 + k % 2 * round(min(580 / len(visit), 50) * (frame - np.mean(visit)))
-                    image[100 + 5 * k : 160 + 5 * k, x : x + 40] = (0, 0, 255)
+                    x = 300 + (k % 2 == 0) * (k % 3 - 1) * 200
+                    x += k % 2 * round(min(580 / len(visit), 50) * (frame - np.mean(visit)))
+                    image[k % 4 * 90 : k % 4 * 90 + 60, x : x + 40] = (0, 0, 255)
             writer.write(image)
 
     def detect(image):

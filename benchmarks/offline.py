@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from printing import print_header, print_row
 from suites import SUITES, Clip, available
-from trackkit.linking.hindsight import Hindsight
 
 import trackkit
 from trackkit import Trajectories
+from trackkit.linking.hindsight import Hindsight
 from trackkit.recipes import adaptive
 from trackkit.training.clips import pooled
 
@@ -56,13 +56,17 @@ def main() -> None:
         print_header("boxes", "tracks", "seconds", "peak GB")
         print_row(f"{len(result):,}", f"{result.ids.max():,}", seconds, peak)
         return
-    print_header("suite", "HOTA online", "with `--lag 1`", "refined", "MOTA refined", "IDF1 refined")
+    print_header(
+        "suite", "HOTA online", "with `--lag 1`", "refined", "MOTA refined", "IDF1 refined"
+    )
     table = []
     for name, clips in available(arguments.data, arguments.suites):
         online = pooled(clip.score(clip.track(adaptive())) for clip in clips)
         offline = pooled(clip.score(refined(clip)) for clip in clips)
         lagged = pooled(clip.score(refined(clip, lag=1)) for clip in clips)
-        table.append([online["HOTA"], lagged["HOTA"], *(offline[k] for k in ("HOTA", "MOTA", "IDF1"))])
+        table.append(
+            [online["HOTA"], lagged["HOTA"], *(offline[k] for k in ("HOTA", "MOTA", "IDF1"))]
+        )
         print_row(name, *table[-1])
     print_row("mean", *np.mean(table, axis=0))
 

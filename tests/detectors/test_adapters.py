@@ -325,3 +325,24 @@ def test_ultralytics_torchvision_and_boxmot(ultralytics, extra):
     assert (
         len(interop.to_ultralytics(trackkit.create_tracker().update(results[:0]), results[:0])) == 0
     )
+
+
+def test_a_dynamic_export_gets_the_pictures_aspect(ultralytics, extra, tmp_path):
+    torch, _, _ = extra("torch"), extra("onnx"), extra("onnxruntime")
+    torch.manual_seed(0)
+    layers = {
+        "backbone": [[-1, 1, "Conv", [16, 3, 2]]] * 5,
+        "head": [[[2, 3, 4], 1, "Detect", ["nc"]]],
+    }
+    (tmp_path / "y.yaml").write_text(json.dumps({"nc": 3} | layers))
+    model = ultralytics.YOLO(str(tmp_path / "y.yaml"), task="detect")
+    for weight in (w for w in model.model.parameters() if w.ndim > 1):
+        torch.nn.init.normal_(weight, std=0.2)  # as initialised, nothing would be found
+    model.save(tmp_path / "y.pt")
+    options = {"format": "onnx", "imgsz": 160, "dynamic": True, "simplify": False}
+    weights, image = ultralytics.YOLO(tmp_path / "y.pt").export(**options), texture()[:100]
+    detect = create_detector(weights=weights)
+    theirs = ultralytics.YOLO(tmp_path / "y.pt")(image, conf=0.1, imgsz=160, verbose=False)[0].boxes
+    assert detect._model.letterboxed([image], True, True)[0].shape == (1, 3, 64, 160)
+    ours = detect(image)
+    assert len(ours) > 0 and iou_matrix(ours.xyxy, theirs.xyxy.double().numpy()).max(1).min() > 0.99

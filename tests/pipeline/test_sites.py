@@ -40,7 +40,7 @@ def edit(site, old, new):
     (site / "rig.toml").write_text(text.replace(old, new))
 
 
-@pytest.mark.parametrize("flags", [[], ["--refine"]])
+@pytest.mark.parametrize("flags", [[], ["--refine"], ["--lag", "1"], ["--stride", "auto"]])
 def test_a_rig_is_tracked_rendered_and_scored(cli, site, flags):
     status, _, said = cli(
         "multicam", site / "rig.toml", "--out", "g.csv", "--render", "g.mp4", *flags
@@ -235,7 +235,7 @@ def test_a_stopped_site_carries_on_exactly(site, stride, monkeypatch):
     assert (rows_of("g.csv"), rows_of("boxes/camera2.csv")) == whole
 
 
-@pytest.mark.parametrize("flags", [[], ["--refine"]])
+@pytest.mark.parametrize("flags", [[], ["--refine"], ["--lag", "1"], ["--stride", "auto"]])
 def test_a_stride_gives_rows_for_every_step(cli, site, flags):
     options = "--out", "g.csv", "--render", "g.mp4", "--stride", 3, "--set", "max_speed=3", *flags
     assert cli("multicam", site / "rig.toml", *options)[0] == 0

@@ -18,6 +18,7 @@ from trackkit.io.pictures import CELL, changed_cells, thumbnail_of
 TILE_SIZE, MIN_TILE_SIZE, MAX_TILES = 640, 64, 400
 OVERLAP = 0.2  # of a tile's side, at least; a smaller object is whole in some tile
 EDGE = 3.0  # pixels; a box this near a tile's inner edge is taken to be cut by it
+SAFE_EDGE = 16.0  # and one this far from them is surely not
 SAME_OBJECT_IOU = 0.5
 
 
@@ -102,11 +103,14 @@ def tiles_of(width: int, height: int, size: int) -> Ints:
 
 
 def _whole_boxes(found: Detections, tiles: Ints, k: int) -> Floats:
-    """Rows in the image's pixels, for the boxes that tile `k` does not cut."""
+    """Rows in the image's pixels: of a tile, the boxes that it does not cut.
+
+    Of the whole image, whose boxes are coarser, those that every tile would cut.
+    """
     xyxy = found.xyxy + np.tile(tiles[k, :2], 2)
-    margins = np.where(tiles[k] == tiles[0], inf, (xyxy - tiles[k]) * (1, 1, -1, -1))
-    rows = np.column_stack([xyxy, found.scores, found.class_ids, np.full(len(found), k)])
-    return rows[(margins > EDGE).all(axis=1)]
+    margins = np.where(tiles == tiles[0], inf, (xyxy[:, None] - tiles) * (1, 1, -1, -1)).min(axis=2)
+    is_kept = margins[:, k] > EDGE if k else (margins[:, 1:] < SAFE_EDGE).all(axis=1)
+    return np.column_stack([xyxy, found.scores, found.class_ids, np.full(len(found), k)])[is_kept]
 
 
 def _merged(rows: Floats) -> Detections:
