@@ -32,6 +32,9 @@ class Tiled(Adapter):
         size: a tile's side in pixels.
     """
 
+    _thumbnails: Any
+    _boxes: Floats
+
     def __init__(self, detector: Adapter, size: int = TILE_SIZE) -> None:
         if detector.has_memory:
             raise InputError("--tiles needs a detector that looks at each image alone.")
@@ -57,8 +60,8 @@ class Tiled(Adapter):
         return [self._next(image) for image in images]
 
     def _forget(self) -> None:
-        self._thumbnails: Any = np.empty((0, 0, 0, 3), np.uint8)  # when each tile was detected
-        self._boxes: Floats = np.empty((0, 7))  # x1, y1, x2, y2, score, class, tile
+        self._thumbnails = np.empty((0, 0, 0, 3), np.uint8)  # when each tile was detected
+        self._boxes = np.empty((0, 7))  # x1, y1, x2, y2, score, class, tile
 
     def _next(self, image: Image) -> Detections:
         tiles = tiles_of(image.shape[1], image.shape[0], self._size)
@@ -110,7 +113,8 @@ def _whole_boxes(found: Detections, tiles: Ints, k: int) -> Floats:
     xyxy = found.xyxy + np.tile(tiles[k, :2], 2)
     margins = np.where(tiles == tiles[0], inf, (xyxy[:, None] - tiles) * (1, 1, -1, -1)).min(axis=2)
     is_kept = margins[:, k] > EDGE if k else (margins[:, 1:] < SAFE_EDGE).all(axis=1)
-    return np.column_stack([xyxy, found.scores, found.class_ids, np.full(len(found), k)])[is_kept]
+    rows = np.column_stack([xyxy, found.scores, found.class_ids, np.full(len(found), k)])
+    return np.asarray(rows[is_kept])
 
 
 def _merged(rows: Floats) -> Detections:

@@ -83,8 +83,8 @@ def _rows_of(step: int, tracks: Result) -> Rows:
     tracks = tracks if isinstance(tracks, People) else tracks[~tracks.is_predicted]
     steps, index = np.full(len(tracks), step), tracks["match"].astype(np.int64)
     data = (tracks.user_data or {}) | {STEP: steps, DETECTION: index}
-    columns = {"scores": tracks.scores.copy(), "class_ids": tracks.class_ids}
-    return Paths(steps, tracks.ids, tracks.xy.copy(), **columns, data=data)
+    xy, scores = tracks.xy.copy(), tracks.scores.copy()
+    return Paths(steps, tracks.ids, xy, scores=scores, class_ids=tracks.class_ids, data=data)
 
 
 def _boxes_of(step: int, tracks: Tracks) -> Rows:

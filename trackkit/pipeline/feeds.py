@@ -38,11 +38,11 @@ class Shot(NamedTuple):
 
     @property
     def image(self) -> Image | None:
-        return self.picture and self.picture.image()
+        return self.picture.image() if self.picture else None
 
     @property
     def thumbnail(self) -> Image | None:
-        return self.picture and self.picture.thumbnail()
+        return self.picture.thumbnail() if self.picture else None
 
 
 class Feed:

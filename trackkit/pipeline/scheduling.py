@@ -99,7 +99,7 @@ class Watch:
         if len(boxes) > 1:
             ahead = _centres(boxes) + velocities * pace.moving_seconds
             scaled = ahead / np.median(sizes, axis=0)
-            nearest = KDTree(scaled).query(scaled, k=2)[1][:, 1]
+            nearest = np.ravel(KDTree(scaled).query(scaled, k=[2])[1])
             reach = (sizes + sizes[nearest]) / 2
             will_overlap = (np.abs(ahead - ahead[nearest]) < reach).all(axis=1)
             closing = np.hypot(*((velocities - velocities[nearest]) / reach).T)

@@ -96,10 +96,9 @@ class SiteJob(GroundJob):
     def track(self, moment: Moment, found: dict[str, Any]) -> TrackedStep:
         found, images = {name: as_detections(boxes) for name, boxes in found.items()}, moment.images
         times = {name: shot.time for name, shot in moment.shots.items()}
-        if found:
-            people = self.tracker.update(found, times, images)
-        else:
-            people = self.tracker.predict(times) if self.predicts else None
+        people = self.tracker.update(found, times, images) if found else None
+        if not found and self.predicts:
+            people = self.tracker.predict(times)
         if moment.time - self._measured_at >= AGREEMENT_SECONDS and len(found) > 1:
             self.agreement.add(found)
             self._measured_at = moment.time

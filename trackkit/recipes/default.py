@@ -40,7 +40,9 @@ def adaptive(
     return Recipe(
         motion=AdaptiveKalman(),
         components=[
-            Statistics(scores, same_object_iou=1.0) if strict_classes else Statistics(scores),
+            Statistics(scores=scores, same_object_iou=1.0)
+            if strict_classes
+            else Statistics(scores=scores),
             ClassVotes(),
             PairNetwork(),
             LearntStatus(),

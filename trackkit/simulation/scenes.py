@@ -1,7 +1,6 @@
 """One seeded scene: a world, filmed, with its truth and a detector's output."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -75,7 +74,7 @@ def simulate(
     (50, 6)
     """
     counts = [*(seed if isinstance(seed, tuple) else [seed]), frames or 0]
-    if not all(isinstance(count, Integral) and count >= 0 for count in counts):
+    if not all(isinstance(count, int | np.integer) and count >= 0 for count in counts):
         raise InputError("A scene's seed and its frames are whole numbers, from 0.")
     random = Random(seed)
     kind = kind or _drawn(random, {name: weight for name, (_, weight) in KINDS.items()})
