@@ -8,12 +8,12 @@ from trackkit import (
     LaggedTracker,
     MultiCameraTracker,
     Paths,
+    Tracker,
     Trajectories,
     create_tracker,
 )
 from trackkit.evaluation import RULES, score_sequence
-from trackkit.parts import IoU, Kalman, Lifecycle, Stage
-from trackkit.recipes import adaptive
+from trackkit.parts import IoU, Kalman, Stage
 from trackkit.simulation import simulate
 
 
@@ -44,14 +44,7 @@ def test_results_come_between_half_the_lag_and_the_lag(lag):
 
 def test_a_brief_swap_is_undone():
     """Two meet and turn back. Overlap alone carries each ID straight on."""
-    online = create_tracker(
-        adaptive().replace(
-            motion=Kalman("xywh"),
-            components=[],
-            stages=[Stage(IoU(), max_cost=0.9)],
-            lifecycle=Lifecycle(),
-        )
-    )
+    online = Tracker(Kalman("xywh"), [Stage(IoU(), max_cost=0.9)])
     random, frames = np.random.default_rng(0), []
     for k in range(240):
         gap = 2 * abs(k - 120)

@@ -139,8 +139,9 @@ class Hindsight:
             if not is_final:  # it may only have begun
                 real.append(rows.ids[rows.frames == detected[-1]])
             warps = timeline.warps_by_tick(self._warps)
+            settled = int(timeline.ticks[self.given - window.first]) if self.given else 0
             tracklets = refined_tracklets(
-                tracklets, fps, last, spare, warps, camera, np.concatenate(real)
+                tracklets, fps, last, spare, warps, camera, np.concatenate(real), settled
             )
         if is_final and detected[-1] < last:
             tracklets = strides.carried_on(tracklets, int(detected[-1]), last, fps)

@@ -20,14 +20,25 @@ TELLING_SLOPE = 2.0  # from here up, appearance can bridge long gaps
 
 
 class Linker:
-    """Learns from a result's own tracklets what a true link looks like."""
+    """Learns from a result's own tracklets what a true link looks like.
+
+    Appearance is learnt from the frames up to `settled`, if any: in a short window, the very swap
+    that is to be undone would hide how well it tells.
+    """
 
     def __init__(
-        self, tracklets: Tracklets, fps: float, drift: Floats, camera: Camera | None
+        self,
+        tracklets: Tracklets,
+        fps: float,
+        drift: Floats,
+        camera: Camera | None,
+        settled: int = 0,
     ) -> None:
         self._fps, self._drift, self._camera = fps, drift, camera
         self._usual = links.usual_misfits(tracklets, steadied(tracklets, drift), fps)
-        self._slope, self._midpoint = links.appearance_line(tracklets, fps)
+        is_past = tracklets.rows.frames <= settled
+        past = tracklets.of(tracklets.rows[is_past]) if is_past.any() else tracklets
+        self._slope, self._midpoint = links.appearance_line(past, fps)
         self._top_speed = self._measure_top_speed(tracklets)
 
     @property
@@ -52,8 +63,16 @@ class Linker:
                 [self._appearance_odds(tracklets, r - 1, r, self._fps / 2) for r in pieces]
             )
             is_peak = odds == maximum_filter1d(odds, round(self._fps / step) + 1)
-            doubts[rows[is_peak & (odds > CUT_ODDS)]] = True
+            doubts[self._sharpest(tracklets, rows[is_peak & (odds > CUT_ODDS)], step)] = True
         return tracklets.split(doubts)
+
+    def _sharpest(self, tracklets: Tracklets, rows: Ints, reach: int) -> Ints:
+        """The best cut near each row. Two tracks can swap back only if both are cut at once."""
+        labels = tracklets.labels[rows, None]
+        near = rows[:, None] + np.arange(-reach, reach + 1)
+        near = near.clip(tracklets.first[labels] + 1, tracklets.last[labels])
+        odds = self._appearance_odds(tracklets, near.ravel() - 1, near.ravel(), self._fps / 2)
+        return np.asarray(near[np.arange(len(rows)), odds.reshape(near.shape).argmax(axis=1)])
 
     def link(self, tracklets: Tracklets, seconds: float, same_id_odds: float) -> Tracklets:
         """Join ends to later starts over gaps of up to `seconds`, by one global assignment."""

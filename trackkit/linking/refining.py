@@ -94,12 +94,13 @@ def refined_tracklets(
     warps: Mapping[int, Floats],
     camera: Camera | None,
     real_ids: Any = (),
+    settled: int = 0,
 ) -> Tracklets:
     """`refine` on even frames. Rows keep their IDs, and no track with `real_ids` is too short."""
     rules, drift = FOR_GROUND, np.zeros((last_frame + 1, 2))
     if tracklets.rows.xyxy is not None:
         rules, drift = FOR_BOXES, camera_drift(tracklets, last_frame, warps)
-    linker = Linker(tracklets, fps, drift, camera)
+    linker = Linker(tracklets, fps, drift, camera, settled)
     rounds = rules.link_gaps + (APPEARANCE_LINK_GAP,) * linker.appearance_tells
     tracklets = linker.cut(tracklets, rules.cut_gap, rounds[-1])  # longer gaps cannot be judged
     for seconds in rounds:
