@@ -38,7 +38,7 @@ def test_only_the_tiles_that_changed_are_detected_again():
     image[20:50, 20:50] = 255
     assert len(detect(image)) == 1 and len(calls) == 9
     image[1000:1030, 1850:1880] = 255
-    assert len(detect(image)) == 2 and len(calls) == 11
+    assert len(detect(image)) == 2 and len(calls) == 12
     assert len(detect(image[:700, 100:900])) == 0
 
 
@@ -53,3 +53,11 @@ def test_tiles_cover_the_image(size):
 def test_too_many_tiles_are_refused():
     with pytest.raises(InputError, match="the limit is 400"):
         tiles_of(3840, 2160, 64)
+
+
+def test_a_change_too_faint_to_see_is_found_in_its_turn():
+    image, detect = np.zeros((1080, 1920, 3), np.uint8), Tiled(short_sighted([]))
+    detect(image)
+    image[20:50, 20:50], image[800:900, 1700:1800] = 3, 3
+    counts = [len(detect(image)) for _ in range(8)]
+    assert (counts[0], counts[-1]) == (1, 2)

@@ -145,3 +145,11 @@ def test_ground_points():
 def test_a_bad_lag_is_refused(lag):
     with pytest.raises(InputError, match="lag must be"):
         LaggedTracker(create_tracker(), lag)
+
+
+def test_a_track_is_not_carried_on_through_a_long_silence():
+    tracker = LaggedTracker(create_tracker(fps=10), 0.5)
+    results = [pair for k in range(10) for pair in tracker.update([box(k)], timestamp=k / 10)]
+    results += [pair for k in range(10, 300) for pair in tracker.skip(k / 10)]
+    assert len(results) > 290
+    assert len(Trajectories.from_tracks(results + tracker.finish())) == 10

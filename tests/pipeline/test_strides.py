@@ -156,3 +156,10 @@ def test_only_the_frames_that_are_used_are_converted(walkers, monkeypatch):
 def test_bad_options_are_refused(cli, walkers, flags, cause):
     status, _, said = cli("track", walkers, "--detector", "motion", "--out", "t.txt", *flags)
     assert status != 0 and cause in said and not Path("t.txt").exists()
+
+
+def test_a_replay_takes_the_frames_that_were_saved_whatever_their_phase(walkers):
+    rows = "".join(f"{k},{2 * k},20,20,40,0.9,3\n" for k in range(2, 60, 3))
+    Path("d.csv").write_text("frame,left,top,width,height,score,stride\n" + rows)
+    frames = trackkit.iter_tracks(walkers, detections="d.csv", lag=1)
+    assert [f.number for f in frames if len(f.tracks)] == list(range(2, 60))

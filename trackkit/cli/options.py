@@ -63,7 +63,9 @@ Lag = Annotated[
     float | None, Option(metavar="SECONDS", help="Answer this much later, with hindsight.")
 ]
 Tiles = Annotated[bool, Option("--tiles", help="Also detect in crops, for small objects.")]
-TileSize = Annotated[int | None, Option(metavar="PIXELS", help="Their side; by default 640.")]
+TileSize = Annotated[
+    int | None, Option(min=1, metavar="PIXELS", help="Their side; by default 640.")
+]
 Reid = Annotated[Path | None, file("An ONNX ReID model, in place of colours.")]
 Checkpoint = Annotated[Path | None, file("Lets the same command carry on after a kill.")]
 Settings = Annotated[

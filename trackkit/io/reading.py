@@ -62,7 +62,7 @@ def read_recording(path: PathLike, columns: Columns = None, image_size: Size = N
     classes = rows.class_ids if (rows.class_ids >= 0).any() else np.zeros(len(rows), np.int64)
     rows = rows.replace(ids=np.full(len(rows), -1), class_ids=classes, xy=None, data={})
     stride = _stride_of(loaded) if isinstance(loaded, Cells) else 1
-    boxes = rows[rows.xyxy.any(axis=1)] if stride == AUTO_STRIDE else rows
+    boxes = rows[rows.xyxy.any(axis=1)] if stride != 1 else rows
     return Recording(boxes, stride, rows.frames)
 
 

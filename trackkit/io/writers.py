@@ -12,7 +12,6 @@ from typing import IO, Any, Self
 
 import numpy as np
 
-from trackkit.core.defaults import AUTO_STRIDE
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, writing
 from trackkit.data.detections import Detections
@@ -170,8 +169,7 @@ class TrackWriter(RowWriter):
 class DetectionWriter(RowWriter):
     """A CSV that `read_detections` reads back exactly, classes and times included.
 
-    A `stride` other than 1 gets a column. If it is not a number, a detected frame without boxes
-    gets a row of zero size.
+    A `stride` other than 1 gets a column, and a detected frame without boxes a row of zero size.
     """
 
     def __init__(
@@ -198,7 +196,7 @@ class DetectionWriter(RowWriter):
 
     def write(self, frame: int, found: Detections, time: float = 0.0) -> None:
         found = found[np.isfinite(found.xyxy).all(axis=1) & np.isfinite(found.scores)]
-        if not len(found) and self._stride == (AUTO_STRIDE,):
+        if not len(found) and self._stride:
             found = Detections([[0, 0, 0, 0]], [0])
         rows = zip(
             found.xyxy.tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from math import inf
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,10 @@ from trackkit.linking.window import CONFIDENCE, DETECTION, STEP, Window
 ONLINE_ID = "online_id"  # in a result's data: the ID that the tracker had given
 HISTORY_SECONDS, HISTORY_STEPS = 4.0, 8  # that stay in the window after they are given out
 LEAST_LAG = 0.5  # of the lag; results come in bursts, since refining costs the same for each
-BRIEF_SECONDS, BRIEF_CONFIDENCE = 0.15, 0.7  # a sure track that lasts so long is real
+SURE = 0.7  # confidence
+BRIEF_SECONDS = 0.15  # a track with sure boxes for so long is real
+LONGEST_WAIT = 10.0  # seconds that skipped steps wait for the next detected one
+LONGEST_CARRY = 1.1  # seconds, or one stride, that tracks go on after the last detected step
 MIN_STEP = 1e-3  # seconds
 
 
@@ -75,6 +79,10 @@ class Hindsight:
         if tracks is not None:
             self._names.end(tracks.ended_ids)
             self._open_since = window.last if len(tracks) else 0
+        elif (
+            self._open_since and time - window.times[self._open_since - window.first] > LONGEST_WAIT
+        ):
+            self._open_since = 0
         if time - window.times[self.given + 1 - window.first] < self.lag - MIN_STEP:
             return iter(())
         end = window.first - 1 + bisect_right(window.times, time - LEAST_LAG * self.lag + MIN_STEP)
@@ -127,7 +135,7 @@ class Hindsight:
         rows, spare = timeline.to_ticks(rows), timeline.to_ticks(spare)
         detected, last = timeline.ticks[window.detected - window.first], int(timeline.ticks[-1])
         if len(spare) and not self._by_the_paper:
-            rows = strides.with_first_boxes(rows, spare, detected)
+            rows = strides.with_first_boxes(rows, spare[spare.data[CONFIDENCE] >= SURE], detected)
             spare = spare[~np.isin(_detection_keys(spare), _detection_keys(rows))]
         tracklets = Tracklets.of(rows)
         if len(detected) < len(times):
@@ -143,14 +151,15 @@ class Hindsight:
             tracklets = refined_tracklets(
                 tracklets, fps, last, spare, warps, camera, np.concatenate(real), settled
             )
-        if is_final and detected[-1] < last:
+        longest = max([LONGEST_CARRY * fps, *np.diff(detected[-2:])])
+        if is_final and 0 < last - detected[-1] <= longest:
             tracklets = strides.carried_on(tracklets, int(detected[-1]), last, fps)
         is_step = np.isin(tracklets.rows.frames, timeline.ticks)
         return Tracklets.of(timeline.to_frames(tracklets.rows), tracklets.labels[is_step])
 
 
 def checked_lag(lag: float) -> float:
-    if not (isinstance(lag, int | float) and 0 < lag <= MAX_LAG):
+    if not (isinstance(lag, Real) and 0 < float(lag) <= MAX_LAG):
         raise InputError(
             f"--lag must be above 0 and at most {MAX_LAG:g} seconds, not {lag!r}. "
             "To wait for the whole video, use --refine."
@@ -166,7 +175,7 @@ def _sure_ids(tracklets: Tracklets, fps: float) -> Ints:
     rows, first = tracklets.rows, tracklets.first
     if CONFIDENCE not in rows.data:
         return rows.ids[:0]
-    is_sure = np.add.reduceat(rows.data[CONFIDENCE] >= BRIEF_CONFIDENCE, first, dtype=np.int64)
+    is_sure = np.add.reduceat(rows.data[CONFIDENCE] >= SURE, first, dtype=np.int64)
     return np.asarray(rows.ids[first[is_sure >= max(BRIEF_SECONDS * fps, 2)]])
 
 

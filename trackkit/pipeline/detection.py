@@ -47,7 +47,7 @@ class DetectionStage:
     def __init__(self, feeds: Feeds, options: DetectionOptions) -> None:
         self._feeds, self.stride = feeds, _stride_for(feeds, options.get("stride", 1))
         tiles = options.get("tiles")
-        self.tiles = TILE_SIZE if tiles is True else int(tiles or 0)  # their side, or 0
+        self.tiles = TILE_SIZE if tiles is True else tiles or 0  # their side, or 0
         self._batch, device, reid = (
             options.get("batch", 1),
             options.get("device"),
@@ -69,7 +69,7 @@ class DetectionStage:
         self._embed = reid if reid is None or callable(reid) else Reid(reid, device=device)
         if self.tiles and not self.detector:
             raise InputError("--tiles needs a detector; it cannot go with --detections.")
-        self._replayed = {name for name, feed in feeds.feeds.items() if feed.stride == AUTO_STRIDE}
+        self._replayed = {name for name, feed in feeds.feeds.items() if feed.stride != 1}
         needs_every_frame = bool(self.detector and self.detector.has_memory)
         self._scheduler: Scheduler | None = None
         if self.stride == AUTO_STRIDE and not (self._replayed or needs_every_frame):
@@ -142,18 +142,21 @@ class DetectionStage:
         return {name: shared.fresh() for name in self._names} if shared else {}
 
     def _strided(self, moments: Iterator[Moment]) -> Iterator[Moment]:
-        """Each camera's first frame in every `stride` steps is due, which keeps them together."""
-        last: dict[str, int] = {}
+        """Each camera's first frame in every `stride` steps is due, which keeps them together.
+
+        Saved detections are due where they were made.
+        """
+        feeds, last = self._feeds.feeds, dict[str, int]()
         for moment in moments:
-            due = set(moment.shots)
+            saved = {k for k, shot in moment.shots.items() if feeds[k].was_detected(shot.number)}
+            due = saved | (moment.shots.keys() - self._replayed)
             if isinstance(self.stride, int):
                 period = (moment.number - 1) // self.stride
-                due = {name for name in due if last.get(name) != period}
+                as_saved = {name for name in saved if feeds[name].stride == self.stride}
+                due = {name for name in due if last.get(name) != period} | as_saved
                 last |= dict.fromkeys(due, period)
-            elif self._replayed:
-                shots = moment.shots.items()
-                saved = {k for k, s in shots if self._feeds.feeds[k].was_detected(s.number)}
-                due = saved and saved | (due - self._replayed)
+            elif self._replayed and not saved:
+                due = set()
             yield _with_due(moment, due)
 
     def _on_demand(

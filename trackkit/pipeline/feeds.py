@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from trackkit.core.arrays import Image
-from trackkit.core.defaults import AUTO_STRIDE, DEFAULT_FPS, RECONNECT_TIMEOUT
+from trackkit.core.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
 from trackkit.core.errors import InputError
 from trackkit.data.trajectories import Trajectories
 from trackkit.engine.clock import checked_fps
@@ -76,7 +76,7 @@ class Feed:
             self.recorded, self.stride, frames = read_recording(
                 view.detections, view.columns, self.image_size
             )
-            self._detected = set(frames.tolist()) if self.stride == AUTO_STRIDE else ()
+            self._detected = set(frames.tolist()) if self.stride != 1 else ()
             last_recorded = int(frames.max(initial=0))
             self.class_names = self.recorded.class_names
         recorded_fps = None if self.recorded is None else frame_rate(self.recorded)
@@ -118,7 +118,7 @@ class Feed:
             self._check_length(number)
 
     def was_detected(self, number: int) -> bool:
-        """Whether an automatic stride chose this frame, when its detections were saved."""
+        """Whether this frame was due when its detections were saved with a stride."""
         return number in self._detected
 
     def conformed(self, picture: Picture) -> Picture | None:
