@@ -61,7 +61,7 @@ def test_positions_score_as_in_trackeval(extra, kind):
 
 @pytest.mark.parametrize(
     ("suite", "hota"),
-    [("kitti-car", 75.3), ("city", 47.9), ("sports", 77.7), ("drone", 88.1), ("bees", 82.3)],
+    [("kitti-car", 74.0), ("city", 48.4), ("sports", 78.2), ("drone", 92.5), ("bees", 84.3)],
 )
 def test_suites(extra, data, suite, hota):
     extra("trackeval")

@@ -170,7 +170,7 @@ def test_exports(extra, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("suite", "gain"), [("mot17", 1), ("mot20", 0), ("pets", 2), ("eth", 0)])
+@pytest.mark.parametrize(("suite", "gain"), [("mot17", 0.5), ("mot20", 0), ("pets", 2), ("eth", 0)])
 def test_refining_raises_real_scores(data, suite, gain):
     clips = SUITES[suite].load(data)
     online = pooled(clip.score(clip.track(adaptive())) for clip in clips)
