@@ -20,6 +20,7 @@ nav:
   - detectors.md
   - detecting-less.md
   - streams.md
+  - study.md
   - counting.md
   - tracking.md
   - adaptive.md

@@ -14,6 +14,7 @@ import typer
 from trackkit.cli import (
     calibrate,
     convert,
+    count,
     demo,
     evaluate,
     multicam,
@@ -35,6 +36,8 @@ app = typer.Typer(
 app.command("demo")(demo.command)
 app.command("track")(track.command)
 app.command("multicam")(multicam.command)
+app.command("count")(count.count)
+app.command("render")(count.render)
 app.command("refine")(refine.command)
 app.command("eval")(evaluate.command)
 app.command("convert")(convert.command)

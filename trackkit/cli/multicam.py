@@ -1,14 +1,16 @@
 """`trackkit multicam`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from trackkit.cli import options
 from trackkit.cli.printing import announcing_compilation, say_site
+from trackkit.cli.study import files_of, with_study
 
 
+@with_study
 def command(
     rig: options.Rig,
     *,
@@ -33,11 +35,9 @@ def command(
     reid: options.Reid = None,
     tracker: Annotated[str | None, options.file("A recipe across cameras, as TOML.")] = None,
     settings: options.Settings = None,
-    zones: options.Zones = None,
-    counts: options.Counts = None,
-    events: options.Events = None,
     checkpoint: options.Checkpoint = None,
     overwrite: options.Overwrite = False,
+    study: Any,
 ) -> None:
     """Follow people across calibrated cameras, with one ID for each."""
     from trackkit.pipeline.tracking import track_site
@@ -48,9 +48,6 @@ def command(
             out=out,
             render=render,
             refine=refine,
-            zones=zones,
-            counts=counts,
-            events=events,
             detector=detector,
             weights=weights,
             classes=",".join(classes or []),
@@ -67,5 +64,6 @@ def command(
             checkpoint=checkpoint,
             overwrite=overwrite,
             progress=True,
+            **study,
         )
-    say_site(summary, out, summary.video, save_detections, counts, events)
+    say_site(summary, study.get("units"), out, summary.video, save_detections, *files_of(study))

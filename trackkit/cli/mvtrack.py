@@ -1,12 +1,13 @@
 """`trackkit mvtrack train` and `trackkit mvtrack track`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option, Typer
 
 from trackkit.cli import options
 from trackkit.cli.printing import announcing_compilation, say, say_site
+from trackkit.cli.study import files_of, with_study
 from trackkit.core.defaults import TRAINING_HOLD_OUT, TRAINING_PRESET
 
 app = Typer(
@@ -62,6 +63,7 @@ def train_command(
 
 
 @app.command("track")
+@with_study
 def track_command(
     rig: options.Rig,
     *,
@@ -77,11 +79,9 @@ def track_command(
     stride: Annotated[int, Option(help="Run on every Nth step, and predict between.")] = 1,
     lag: options.Lag = None,
     refine: options.Refine = False,
-    zones: options.Zones = None,
-    counts: options.Counts = None,
-    events: options.Events = None,
     checkpoint: options.Checkpoint = None,
     overwrite: options.Overwrite = False,
+    study: Any,
 ) -> None:
     """Track a site with the network that was trained for it."""
     from trackkit.mvtrack import Settings, track
@@ -101,12 +101,10 @@ def track_command(
             stride=stride,
             lag=lag,
             refine=refine,
-            zones=zones,
-            counts=counts,
-            events=events,
             checkpoint=checkpoint,
             overwrite=overwrite,
             progress=True,
             **changes,
+            **study,
         )
-    say_site(summary, out, summary.video, counts, events)
+    say_site(summary, study.get("units"), out, summary.video, *files_of(study))

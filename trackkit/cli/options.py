@@ -39,9 +39,6 @@ Device = Annotated[
     str | None, Option(metavar="NAME", help="cpu, cuda, cuda:1, mps. By default the best.")
 ]
 Refine = Annotated[bool, Option("--refine", help="Improve the result with hindsight.")]
-Zones = Annotated[Path | None, file("Lines and zones to count at, as TOML.")]
-Counts = Annotated[Path | None, file("A CSV of their totals.")]
-Events = Annotated[Path | None, file("A CSV of each crossing, entry and exit.")]
 Format = Annotated[
     str | None,
     Option(

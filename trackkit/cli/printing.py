@@ -43,9 +43,9 @@ def announcing_compilation() -> Iterator[None]:
         yield
 
 
-def say_site(summary: "Summary", *paths: object) -> None:
+def say_site(summary: "Summary", units: str | None, *paths: object) -> None:
     _say_agreement(summary.agreement)
-    say_counts(summary.counts)
+    say_counts(summary.counts, units)
     say(
         f"{summary.people} IDs in {summary.steps} steps, in {summary.seconds:.1f} s.{wrote(*paths)}"
     )
@@ -65,9 +65,11 @@ def _say_agreement(agreement: "Agreement | None") -> None:
         say(f"Not checked, for want of people in a shared view: {', '.join(loners)}.")
 
 
-def say_counts(rows: list[dict[str, Any]]) -> None:
+def say_counts(rows: list[dict[str, Any]], units: str | None) -> None:
     for row in rows:
         name = row["name"] if row["class"] == "all" else f"  {row['class']}"
-        stay = f", at most {row['peak']} at once"
-        stay += f", {row['mean_dwell']:.1f} s a visit" if row["mean_dwell"] > 0 else ""
-        say(f"{name}: {row['in']} in, {row['out']} out{stay if row['kind'] == 'zone' else ''}.")
+        parts = [f"{row['in']} {row['in_name']}", f"{row['out']} {row['out_name']}"]
+        parts += [f"at most {row['peak']} at once"] * (row["kind"] == "zone")
+        parts += [f"{row['mean_dwell']:.1f} s a visit"] * (row["mean_dwell"] > 0)
+        parts += [f"85% at up to {row['speed_85']:.1f} {units or 'm/s'}"] * (row["speed_85"] > 0)
+        say(f"{name}: {', '.join(parts)}.")

@@ -8,10 +8,12 @@ from typer import Argument, Option
 from trackkit.cli import options as shared
 from trackkit.cli.options import file
 from trackkit.cli.printing import announcing_compilation, say, say_counts, wrote
+from trackkit.cli.study import OUTPUTS, with_study
 from trackkit.core.defaults import RECONNECT_TIMEOUT
 from trackkit.core.errors import InputError
 
 
+@with_study
 def command(
     sources: Annotated[
         list[str] | None,
@@ -59,9 +61,6 @@ def command(
     link: Annotated[
         bool, Option("--link", help="Use the tracklet-linking paper's method.")
     ] = False,
-    zones: shared.Zones = None,
-    counts: shared.Counts = None,
-    events: shared.Events = None,
     checkpoint: shared.Checkpoint = None,
     overwrite: shared.Overwrite = False,
     patience: Annotated[
@@ -73,6 +72,7 @@ def command(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run many videos on this Dask cluster.")
     ] = None,
+    study: Any,
 ) -> None:
     """Track the objects in a video, a stream, or many videos."""
     from trackkit.pipeline.batch import is_pattern, sequences_under
@@ -103,13 +103,11 @@ def command(
         "fps": fps,
         "refine": refine,
         "link": link,
-        "zones": zones,
-        "counts": counts,
-        "events": events,
+        "zones": None,
         "checkpoint": checkpoint,
         "patience": patience,
         "overwrite": overwrite,
-    }
+    } | study
     sources = sources or []
     if (
         len(sources) > 1
@@ -134,8 +132,8 @@ def _one(source: str | None, options: dict[str, Any]) -> None:
     from trackkit.io.urls import is_live
     from trackkit.pipeline.tracking import track
 
-    outputs = ("out", "render", "save_detections", "counts", "events")
-    if not any(options[name] for name in outputs):
+    outputs = ("out", "render", "save_detections", *OUTPUTS)
+    if not any(options.get(name) for name in outputs):
         if source is None or is_live(source):
             options["out"] = "-"
         else:
@@ -144,12 +142,12 @@ def _one(source: str | None, options: dict[str, Any]) -> None:
             options["render"] = None if open_source(source).frames is None else f"{name}.mp4"
     with announcing_compilation():
         summary = track(source, progress=True, **options)
-    say_counts(summary.counts)
+    say_counts(summary.counts, options.get("units"))
     files = options | {"render": summary.video}
     rate = "" if summary.is_fps_assumed else f" of {summary.fps:.4g} fps video"
     say(
         f"{summary.tracks} tracks in {summary.frames} frames{rate}, "
-        f"in {summary.seconds:.1f} s.{wrote(*(files[name] for name in outputs))}"
+        f"in {summary.seconds:.1f} s.{wrote(*(files.get(name) for name in outputs))}"
     )
 
 

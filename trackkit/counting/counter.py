@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass
-from math import inf, nextafter
+from math import inf, nan, nextafter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,8 +12,8 @@ from trackkit.core.defaults import DEFAULT_FPS
 from trackkit.core.errors import InputError, unknown_name
 from trackkit.core.files import PathLike
 from trackkit.counting import sides
-from trackkit.counting.shapes import Line, Shape, Zone, read_shapes
-from trackkit.data.tracks import People
+from trackkit.counting.shapes import Line, Shape, Zone, check_distances, read_shapes
+from trackkit.counting.steps import Steps
 from trackkit.geometry.overlap import feet_of
 
 BOX_MARGIN, GROUND_MARGIN = 0.25, 0.2  # box widths, and metres; a sway is less than this
@@ -26,8 +26,9 @@ class Event(NamedTuple):
     direction: str  # "in" or "out"
     id: int
     class_id: int
-    dwell: float  # seconds in the zone, on leaving one; else 0
-    occupancy: int  # after it
+    dwell: float  # seconds in the zone, on leaving one; else NaN
+    occupancy: int  # when it is reported
+    speed: float  # metres a second; NaN if it is not known
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Count:
     total_dwell: float = 0.0  # over the visits that have ended
     max_dwell: float = 0.0
     unseen: int = 0  # visitors who were last seen inside, and may yet be found there again
+    visits: int = 0  # that have ended
 
     @property
     def occupancy(self) -> int:
@@ -48,7 +50,8 @@ class Count:
 
     @property
     def mean_dwell(self) -> float:
-        return self.total_dwell / max(self.outs, 1)
+        """NaN until a visit has ended, and for a line."""
+        return self.total_dwell / self.visits if self.visits else nan
 
 
 class Counter:
@@ -67,6 +70,8 @@ class Counter:
             if not isinstance(shape, Line | Zone):
                 raise InputError(f"{name!r} must be a Line or a Zone.")
         self.shapes, self._min_frames, self._fps = dict(shapes), int(min_frames), fps
+        check_distances(shapes)
+        self._names = list(shapes)
         self._points = [np.array(shape.points) for shape in self.shapes.values()]
         self._counts: dict[str, dict[int | None, Count]] = {
             name: {None: Count()} for name in shapes
@@ -94,35 +99,51 @@ class Counter:
 
     def update(self, tracks: Any, timestamp: float | None = None) -> list[Event]:
         """Take a frame's `Tracks`, or a step's `People`. Returns what happened."""
-        self._time = time = self._time + 1 / self._fps if timestamp is None else float(timestamp)
-        ids, classes = tracks.ids.tolist(), tracks.class_ids.tolist()
-        spots = [_spots(name, shape, tracks) for name, shape in self.shapes.items()]
-        returned = self._note_unseen(set(ids))
-        events = [event for ended in tracks.ended_ids.tolist() for event in self._end(ended)]
+        time = self._time + 1 / self._fps if timestamp is None else float(timestamp)
+        return [event for _, event in self.take(Steps.of(tracks, time))]
+
+    def take(self, steps: Steps) -> list[tuple[int, Event]]:
+        """`update` for many steps at once. Each event comes with the step that confirmed it."""
+        (ids, slots), clock = steps.tracks, steps.clock(self._time)
         blank = np.zeros((len(self.shapes), sides.WIDTH))
         states = np.array([self._states.get(k, blank) for k in ids]).reshape(len(ids), *blank.shape)
+        changes: dict[int, list[tuple[Any, ...]]] = {}  # by step
         for k, (name, shape) in enumerate(self.shapes.items()):
-            turn = -1.0 if shape.ground else 1.0
-            column = np.ascontiguousarray(states[:, k])
-            sides.observe(column, spots[k], self._points[k], turn, time, self._min_frames)
-            for row in (ids.index(track) for zone, track in returned if zone == name):
-                if column[row, sides.LAST_SIDE] == sides.OUT:  # it left when it was last seen
-                    left = min(column[row, sides.CHANGED_AT], self._last_seen[ids[row]][0])
-                    column[row, sides.CHANGED_AT] = left
-            rows = np.flatnonzero(column[:, sides.EVENT])
-            for row in rows[column[rows, sides.EVENT].argsort(kind="stable")]:  # out before in
-                events.append(
-                    self._record(
-                        name, ids[row], classes[row], column[row], column[row, sides.EVENT]
-                    )
-                )
-            states[:, k] = column
-        self._states.update(zip(ids, states, strict=True))
-        self._last_seen.update((k, (time, label)) for k, label in zip(ids, classes, strict=True))
-        for name in {event.name for event in events} | {zone for zone, _ in returned}:
+            spots, turn = _spots(name, shape, steps), -1.0 if shape.ground else 1.0
+            column, found = np.ascontiguousarray(states[:, k]), np.zeros((len(slots), 3))
+            rules = self._points[k], turn, self._min_frames
+            sides.observe(column, slots, spots, clock, steps.speeds, *rules, found)
+            states[:, k], rows = column, np.flatnonzero(found[:, 0])
+            rows = rows[found[rows, 0].argsort(kind="stable")]  # out before in
+            columns = steps.row_steps, steps.ids, steps.class_ids, found
+            for step, track, label, change in zip(
+                *(c[rows].tolist() for c in columns), strict=True
+            ):
+                changes.setdefault(step, []).append((k, track, label, *change))
+        self._states.update(zip(ids, map(np.copy, states), strict=True))
+        last_rows = np.zeros(len(ids), np.int64)
+        last_rows[slots] = np.arange(len(slots))
+        seen = zip(clock[last_rows, 0].tolist(), steps.class_ids[last_rows].tolist(), strict=True)
+        self._last_seen.update(zip(ids, seen, strict=True))
+
+        events, changed = list[tuple[int, Event]](), set[str]()
+        for step in sorted({*changes, *steps.ended, len(steps.times) - 1}):
+            present = set(steps.ids[steps.bounds[step] : steps.bounds[step + 1]].tolist())
+            changed |= {zone for zone, _ in self._note_unseen(present)}
+            events += [(step, e) for track in steps.ended.get(step, ()) for e in self._end(track)]
+            events += [(step, self._record(*change)) for change in changes.get(step, ())]
+        self._time = float(steps.times[-1])
+        for name in changed | {event.name for _, event in events}:
             if isinstance(self.shapes[name], Zone):
                 self._raise_peaks(name)
         return events
+
+    def settled_time(self) -> float:
+        """No event that is still to come happened before this."""
+        states = np.reshape(list(self._states.values()), (-1, sides.WIDTH))
+        is_changing = states[:, sides.SIDE] != states[:, sides.LAST_SIDE]
+        hidden = (self._last_seen[track][0] for _, track in self._unseen)
+        return float(min([self._time, *hidden, *states[is_changing, sides.CHANGED_AT]]))
 
     def end_unseen(self) -> list[Event]:
         """End the tracks that were not in the last frame, as when the video is over."""
@@ -142,7 +163,9 @@ class Counter:
             "counts": {
                 n: [[k, *astuple(c)] for k, c in by.items()] for n, by in self._counts.items()
             },
-            "tracks": [[k, *self._last_seen[k], rows.tolist()] for k, rows in self._states.items()],
+            "tracks": [
+                [k, *self._last_seen[k], _for_json(rows)] for k, rows in self._states.items()
+            ],
             "classes": [[*key, label] for key, label in self._classes.items()],
             "unseen": sorted(self._unseen),
             "visits": {name: list(visits) for name, visits in self._visits.items()},
@@ -151,10 +174,10 @@ class Counter:
     def restore(self, state: Mapping[str, Any]) -> None:
         """Carry on from the `state` of a counter with these shapes."""
         self._counts = {n: {k: Count(*c) for k, *c in state["counts"][n]} for n in self.shapes}
-        shape = len(self.shapes), sides.WIDTH
-        self._states = {
-            k: np.array(rows, np.float64).reshape(shape) for k, _, _, rows in state["tracks"]
-        }
+        for name, counts in self._counts.items():
+            for count in counts.values():  # the first release did not store this
+                count.visits = count.outs * isinstance(self.shapes[name], Zone)
+        self._states = {k: _stored_state(rows, seen) for k, seen, _, rows in state["tracks"]}
         self._last_seen = {k: (time, label) for k, time, label, _ in state["tracks"]}
         self._classes = {(name, k): label for name, k, label in state["classes"]}
         self._unseen = {(name, k) for name, k in state.get("unseen", ())}
@@ -197,22 +220,21 @@ class Counter:
         if track not in self._states:
             return
         time, label = self._last_seen.pop(track)
-        for (name, shape), state in zip(self.shapes.items(), self._states.pop(track), strict=True):
+        for k, (shape, state) in enumerate(
+            zip(self.shapes.values(), self._states[track], strict=True)
+        ):
             side, is_changing = state[sides.SIDE], state[sides.SIDE] != state[sides.LAST_SIDE]
-            if isinstance(shape, Zone) and side == sides.IN:
-                state[sides.CHANGED_AT] = state[sides.CHANGED_AT] if is_changing else time
-                yield self._record(name, track, label, state, sides.OUT)
-            elif (
-                isinstance(shape, Line)
-                and is_changing
-                and state[sides.IS_THROUGH]
-                and state[sides.DEPTH] >= 2
-            ):
-                yield self._record(name, track, label, state, -side)
+            change = (state[sides.CHANGED_AT], state[sides.SPEED]) if is_changing else (time, nan)
+            is_well_across = is_changing and state[sides.IS_THROUGH] and state[sides.DEPTH] >= 2
+            if side == sides.IN if isinstance(shape, Zone) else is_well_across:
+                yield self._record(k, track, label, -side, *map(float, change))
+        del self._states[track]
 
-    def _record(self, name: str, track: int, label: int, state: Floats, side: float) -> Event:
-        time = float(state[sides.CHANGED_AT])
-        dwell = 0.0
+    def _record(
+        self, k: int, track: int, label: int, side: float, time: float, speed: float
+    ) -> Event:
+        """`k` is the shape's place."""
+        name, state, dwell = self._names[k], self._states[track][k], nan
         is_zone = isinstance(self.shapes[name], Zone)
         if is_zone and side == sides.IN:
             state[sides.SINCE], self._classes[name, track] = time, label
@@ -225,19 +247,40 @@ class Counter:
             count = self._counts[name].setdefault(key, Count())
             count.ins += int(side == sides.IN)
             count.outs += int(side == sides.OUT)
-            count.total_dwell += dwell
-            count.max_dwell = max(count.max_dwell, dwell)
+            if dwell >= 0:
+                count.total_dwell += dwell
+                count.max_dwell = max(count.max_dwell, dwell)
+                count.visits += 1
         direction = "in" if side == sides.IN else "out"
-        return Event(time, name, direction, track, label, dwell, self.count(name).occupancy)
+        return Event(time, name, direction, track, label, dwell, self.count(name).occupancy, speed)
 
 
-def _spots(name: str, shape: Shape, tracks: Any) -> Floats:
-    if shape.ground:
-        if not tracks.is_on_ground:
-            raise InputError(f"{name!r} is on the ground, so the tracker needs a camera.")
-        return np.column_stack([tracks.xy, np.full(len(tracks), GROUND_MARGIN)])
-    if isinstance(tracks, People):
-        raise InputError(f"{name!r} is in pixels; across cameras it needs `ground = true`.")
-    xyxy = tracks.xyxy
-    spots = feet_of(xyxy) if shape.anchor == "feet" else (xyxy[:, :2] + xyxy[:, 2:]) / 2
+def spots_of(steps: Steps, ground: bool, anchor: str = "feet") -> Floats:
+    """(N, 3): where each row is, and how far it may sway."""
+    if ground:
+        assert steps.xy is not None
+        return np.column_stack([steps.xy, np.full(len(steps.xy), GROUND_MARGIN)])
+    xyxy = steps.xyxy
+    assert xyxy is not None
+    spots = feet_of(xyxy) if anchor == "feet" else (xyxy[:, :2] + xyxy[:, 2:]) / 2
     return np.column_stack([spots, BOX_MARGIN * np.maximum(xyxy[:, 2] - xyxy[:, 0], 1e-6)])
+
+
+def _spots(name: str, shape: Shape, steps: Steps) -> Floats:
+    if shape.ground and steps.xy is None:
+        raise InputError(f"{name!r} is on the ground, so the tracker needs a camera.")
+    if not shape.ground and steps.xyxy is None:
+        raise InputError(f"{name!r} is in pixels; across cameras it needs `ground = true`.")
+    return spots_of(steps, shape.ground, shape.anchor)
+
+
+def _for_json(state: Floats) -> Any:
+    return np.where(np.isnan(state), None, state).tolist()  # type: ignore[call-overload]
+
+
+def _stored_state(rows: Any, seen_at: float) -> Floats:
+    """The first release's had neither the time nor the speed."""
+    state = np.array([[*row, None][: sides.WIDTH] for row in rows], np.float64)
+    state = state.reshape(len(rows), sides.WIDTH)
+    state[:, sides.SEEN_AT] = seen_at
+    return state

@@ -1,9 +1,10 @@
 """The lines and zones that are counted at, and their file."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
@@ -12,6 +13,7 @@ from trackkit.core.part import Part, stored_toml, without_version
 ZONES_VERSION = 1
 MAX_POINTS = 10_000
 Coordinate = Annotated[float, Field(gt=-1e9, lt=1e9)]
+Name = Annotated[str, Field(min_length=1)]
 Points = Annotated[
     tuple[tuple[Coordinate, Coordinate], ...],
     BeforeValidator(lambda points: points.tolist() if isinstance(points, np.ndarray) else points),
@@ -24,6 +26,10 @@ class Shape(Part):
     ground: bool = False  # the points are metres on the ground, not pixels
     anchor: Literal["feet", "centre"] = "feet"  # the point of a box that counts
 
+    def name_of(self, direction: str) -> str:
+        """What "in" or "out" is called."""
+        return direction
+
 
 class Line(Shape):
     """Facing from its first point to its second, "in" is a crossing from left to right.
@@ -31,10 +37,18 @@ class Line(Shape):
     In an image, that is downwards over a line drawn from left to right.
     """
 
+    directions: tuple[Name, Name] | None = None  # what "in" and "out" are called
+    distances: dict[str, PositiveFloat] | None = None  # metres to other lines, for speeds
+
+    def name_of(self, direction: str) -> str:
+        return self.directions[direction == "out"] if self.directions else direction
+
     @model_validator(mode="after")
     def _has_two_ends(self) -> Self:
         if len(self.points) != 2 or self.points[0] == self.points[1]:
             raise ValueError("it takes two different points")
+        if self.directions and self.directions[0] == self.directions[1]:
+            raise ValueError("its two directions need different names")
         return self
 
 
@@ -67,4 +81,15 @@ def read_shapes(path: PathLike) -> dict[str, Shape]:
                     raise InputError(f"{name!r}: {error}") from None
         if not shapes:
             raise InputError("it has no [lines.NAME] or [zones.NAME] table.")
+        check_distances(shapes)
     return shapes
+
+
+def check_distances(shapes: Mapping[str, Shape]) -> None:
+    lines = {name: shape for name, shape in shapes.items() if isinstance(shape, Line)}
+    for name, line in lines.items():
+        for other, metres in (line.distances or {}).items():
+            if other == name or other not in lines:
+                raise InputError(f"{name!r} has a distance to {other!r}, which is no other line.")
+            if (lines[other].distances or {}).get(name, metres) != metres:
+                raise InputError(f"{name!r} and {other!r} give different distances to each other.")

@@ -2,15 +2,13 @@
 
 from math import inf, isnan, sqrt
 
-from trackkit.core.arrays import Floats
+from trackkit.core.arrays import Floats, Ints
 from trackkit.core.jit import helper, inline, kernel
 
 # A track's state at one shape. Sides are OUT and IN; 0 is not yet known.
 OUT, IN = -1.0, 1.0
-SIDE, STREAK, X, Y, LAST_SIDE, IS_THROUGH, DEPTH, OLD_DEPTH, CHANGED_AT, SINCE, COUNTED, EVENT = (
-    range(12)
-)
-WIDTH = 12
+SIDE, STREAK, X, Y, LAST_SIDE, IS_THROUGH, DEPTH, OLD_DEPTH, CHANGED_AT, SINCE, COUNTED = range(11)
+SEEN_AT, SPEED, WIDTH = 11, 12, 13  # the speed is that at the change of sides
 
 
 @inline
@@ -37,16 +35,27 @@ def _inside(points: Floats, x: float, y: float) -> float:
 
 @kernel
 def observe(
-    states: Floats, spots: Floats, points: Floats, turn: float, time: float, min_frames: int
+    states: Floats,
+    slots: Ints,
+    spots: Floats,
+    clock: Floats,
+    speeds: Floats,
+    points: Floats,
+    turn: float,
+    min_frames: int,
+    events: Floats,
 ) -> None:
-    """Move each track to its spot (x, y, margin), and set EVENT where it has changed sides.
+    """Move each row's track to its spot (x, y, margin). `slots` are their rows in `states`.
 
-    A line has two points. `turn` is -1 where y runs up, as on the ground.
+    `clock` has the time of each row's step and of the step before. Where a track has changed
+    sides, `events` gets the side, the time and the speed. A line has two points. `turn` is -1
+    where y runs up, as on the ground.
     """
     is_line = len(points) == 2
-    for k in range(len(states)):
-        state, x, y, margin = states[k], spots[k, 0], spots[k, 1], spots[k, 2]
-        state[EVENT] = 0.0
+    for k in range(len(slots)):
+        state, x, y, margin = states[slots[k]], spots[k, 0], spots[k, 1], spots[k, 2]
+        time, seen_at, state[SEEN_AT] = clock[k, 0], state[SEEN_AT], clock[k, 0]
+        was_hidden = seen_at < clock[k, 1]
         depth = turn * _across(points, x, y)[0] if is_line else _inside(points, x, y)
         if isnan(x + y) or depth == 0.0:
             continue
@@ -55,10 +64,16 @@ def observe(
             state[SIDE] = state[LAST_SIDE] = side if is_line else OUT
         if side != state[LAST_SIDE]:
             state[IS_THROUGH], state[CHANGED_AT], state[STREAK], state[DEPTH] = 1.0, time, 0.0, 0.0
+            state[SPEED] = speeds[k]
             if is_line:
                 before, start = _across(points, state[X], state[Y])
                 after, end = _across(points, x, y)
-                state[IS_THROUGH] = 0.0 <= start + (end - start) * before / (before - after) <= 1.0
+                share = before / (before - after)
+                state[IS_THROUGH] = 0.0 <= start + (end - start) * share <= 1.0
+                state[CHANGED_AT] = time if was_hidden else seen_at + share * (time - seen_at)
+        if was_hidden and not is_line and side == OUT and state[SIDE] == IN:
+            state[CHANGED_AT] = min(state[CHANGED_AT], seen_at)  # it left when it was last seen
+        state[SPEED] = speeds[k] if isnan(state[SPEED]) else state[SPEED]
         state[X], state[Y], state[LAST_SIDE] = x, y, side
         state[STREAK], state[DEPTH] = state[STREAK] + 1, max(state[DEPTH], abs(depth) / margin)
         if side == state[SIDE]:
@@ -68,5 +83,6 @@ def observe(
             not state[COUNTED] or state[DEPTH] >= 1.0 or state[OLD_DEPTH] >= 2.0
         ):
             state[SIDE], state[OLD_DEPTH] = side, state[DEPTH]
-            state[EVENT] = side * state[IS_THROUGH]
+            events[k, 0] = side * state[IS_THROUGH]
+            events[k, 1], events[k, 2] = state[CHANGED_AT], state[SPEED]
             state[COUNTED] = max(state[COUNTED], state[IS_THROUGH])

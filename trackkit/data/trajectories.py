@@ -120,6 +120,14 @@ class Rows:
         """Each row's time: its own, or else by `fps`, or else NaN."""
         return np.asarray((self.frames - 1) / (fps or np.nan) if self.times is None else self.times)
 
+    def on_ground(self, camera: Camera | None = None, fps: float | None = None) -> Self:
+        """With positions and velocities: through a camera, or else from its own if it has any."""
+        if (xy := self._ground(camera)) is None or (camera is None and self.velocity is not None):
+            return self
+        order = np.argsort(self.ids, kind="stable")
+        usable = order if camera is None else order[~self._truncated(camera)[order]]
+        return self.replace(xy=xy, velocity=self._velocities(xy, usable, fps))
+
     def by_frame(
         self,
         frames: Iterable[int],
@@ -136,11 +144,8 @@ class Rows:
         is_last[order] = (np.diff(self.ids[order], append=np.inf) != 0) & (ended is None)
         columns = {"id": self.ids, "score": self.scores, "class_id": self.class_ids}
         columns[self.PLACES] = self.places
-        if (xy := self._ground(camera)) is not None:
-            usable = order if camera is None else order[~self._truncated(camera)[order]]
-            is_measured = camera is None and self.velocity is not None
-            velocity = self.velocity if is_measured else self._velocities(xy, usable, fps)
-            columns |= {"xy": xy, "velocity": velocity}
+        if (placed := self.on_ground(camera, fps)).xy is not None:
+            columns |= {"xy": placed.xy, "velocity": placed.velocity}
         gone = np.full((0 if ended is None else len(ended), width_of(_LAYOUT)), np.nan)
         gone[:, c.ID], gone[:, c.STATUS] = 0 if ended is None else ended, c.ENDED
         nothing = Table(np.empty((0, width_of(c.DETECTION_COLUMNS))), c.DETECTION_COLUMNS)

@@ -63,9 +63,10 @@ def draw_box(canvas: Image, box: Floats, track_id: int, label: str, thickness: i
 def draw_label(
     canvas: Image, text: str, corner: tuple[int, int], colour: tuple[int, int, int], size: int
 ) -> None:
-    """Black text on a coloured tab above `corner`, kept inside the top and left edges."""
+    """Black text on a coloured tab above `corner`, kept inside the top and the sides."""
     scale, weight = 0.2 * size + 0.15, max(1, size // 2)
     (width, height), _ = cv2.getTextSize(text, FONT, scale, weight)
-    x, y = max(corner[0], 0), max(corner[1], height + 4)
+    x = max(min(corner[0], canvas.shape[1] - width - 4), 0)
+    y = max(corner[1], height + 4)
     cv2.rectangle(canvas, (x, y - height - 4), (x + width + 4, y), colour, cv2.FILLED)
     cv2.putText(canvas, text, (x + 2, y - 3), FONT, scale, (0, 0, 0), weight, cv2.LINE_AA)

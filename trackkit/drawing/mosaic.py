@@ -10,6 +10,7 @@ import numpy as np
 from trackkit.core.arrays import Floats, Image
 from trackkit.drawing.annotator import draw_box, draw_label
 from trackkit.drawing.ground import GRID, TopDownView
+from trackkit.drawing.plan import PlanPicture
 from trackkit.geometry.camera import Camera
 
 MAX_WIDTH, MAX_TILE_WIDTH, MIN_PLAN = 1440, 640, 480
@@ -19,7 +20,12 @@ class Mosaic:
     """Call it on every step. A view with no new frame keeps its last one."""
 
     def __init__(
-        self, cameras: Mapping[str, Camera], area: Any = None, trail_length: int = 30
+        self,
+        cameras: Mapping[str, Camera],
+        area: Any = None,
+        trail_length: int = 30,
+        picture: PlanPicture | None = None,
+        units: str = "m/s",
     ) -> None:
         self._cameras = dict(cameras)
         columns = 1 if len(cameras) <= 2 else ceil(sqrt(len(cameras)))
@@ -33,7 +39,7 @@ class Mosaic:
             name: (k % columns * self._tile[0], k // columns * self._tile[1])
             for k, name in enumerate(cameras)
         }
-        self.plan = TopDownView(side, trail_length)
+        self.plan = TopDownView(side, trail_length, picture, units)
         self.plan.lay_floor(self._cameras, area)
 
     def __call__(
@@ -52,9 +58,10 @@ class Mosaic:
                 else cv2.resize(image, self._tile, interpolation=cv2.INTER_AREA)
             )
             scale = np.tile(np.divide(self._tile, self._cameras[name].image_size), 2)
-            for box, person in zip(xyxy[ids > 0] * scale, ids[ids > 0].tolist(), strict=True):
+            for box, person in zip(xyxy[ids >= 0] * scale, ids[ids >= 0].tolist(), strict=True):
                 draw_box(tile, box, person, str(person), 1 + (width > 400))
-            draw_label(tile, name, (0, 0), GRID, 2)
+            if name:
+                draw_label(tile, name, (0, 0), GRID, 2)
             x, y = self._corners[name]
             self._views[y : y + height, x : x + width] = tile
         return np.hstack([self._views, self.plan(people, heatmap=heatmap)])

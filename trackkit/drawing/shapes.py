@@ -20,6 +20,7 @@ def draw_shapes(
     counter: Counter | None,
     from_ground: Mapper | None = None,
     from_pixels: Mapper | None = np.asarray,
+    labels: bool = True,
 ) -> None:
     """Draw in place. An arrow shows a line's "in". A kind of shape with no mapper is left out."""
     weight = max(1, round(max(canvas.shape[:2]) / 500))
@@ -34,11 +35,10 @@ def draw_shapes(
         outline = to_canvas(np.concatenate([np.linspace(a, b, 20) for a, b in pairwise(corners)]))
         draw_path(canvas, outline, COLOUR, weight)
         shown = outline[((outline >= 0) & (outline < canvas.shape[1::-1])).all(axis=1)]
-        if not len(shown):
+        if not (len(shown) and labels):
             continue
-        label = (
-            f"{name}: {count.ins} in, {count.outs} out" if is_line else f"{name}: {count.occupancy}"
-        )
+        ways = f"{count.ins} {shape.name_of('in')}, {count.outs} {shape.name_of('out')}"
+        label = f"{name}: {ways if is_line else count.occupancy}"
         draw_label(canvas, label, tuple(shown[0].astype(int).tolist()), COLOUR, weight + 1)
         if is_line:
             middle = points.mean(axis=0)

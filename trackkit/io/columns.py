@@ -64,6 +64,7 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
         common["frames"] += 1
     if form[0] != "x" and meanings.keys() >= {"x", "y", "speed"}:  # as we write them
         common["xy"] = np.column_stack([cells.numbers(meanings[k], True) for k in "xy"])
+        common["velocity"] = _velocities(cells)
     return Trajectories(xyxy=values, **common)
 
 
@@ -78,7 +79,14 @@ def positions_of(cells: Cells, meanings: Meanings) -> Paths:
     cells.refuse(~np.isfinite(xy).all(axis=1), "the position is not finite.")
     common = _common_columns(cells, meanings, with_ids=True)
     common["frames"] += "frame_from_0" in meanings
-    return Paths(xy=xy, **common)
+    return Paths(xy=xy, velocity=_velocities(cells), **common)
+
+
+def _velocities(cells: Cells) -> Floats | None:
+    """As we write them: empty where the tracker had not measured one."""
+    if not {"vx", "vy", "speed"} <= set(cells.header):
+        return None
+    return np.column_stack([cells.numbers(cells.header.index(k), True) for k in ("vx", "vy")])
 
 
 def is_whole(values: Floats) -> Any:

@@ -40,6 +40,7 @@ class Recording(NamedTuple):
     rows: Trajectories
     stride: int | str
     frames: Ints  # with rows, or marked as detected
+    has_ids: bool  # which were passed over
 
 
 def read_detections(
@@ -60,10 +61,12 @@ def read_recording(path: PathLike, columns: Columns = None, image_size: Size = N
     loaded = _load(path, columns)
     rows = _boxes(path, loaded, False, image_size).without_regions()
     classes = rows.class_ids if (rows.class_ids >= 0).any() else np.zeros(len(rows), np.int64)
-    rows = rows.replace(ids=np.full(len(rows), -1), class_ids=classes, xy=None, data={})
+    rows = rows.replace(
+        ids=np.full(len(rows), -1), class_ids=classes, xy=None, velocity=None, data={}
+    )
     stride = _stride_of(loaded) if isinstance(loaded, Cells) else 1
     boxes = rows[rows.xyxy.any(axis=1)] if stride != 1 else rows
-    return Recording(boxes, stride, rows.frames)
+    return Recording(boxes, stride, rows.frames, _has_ids(loaded))
 
 
 def read_tracks(path: PathLike, columns: Columns = None, image_size: Size = None) -> Trajectories:
@@ -93,6 +96,14 @@ def read_rows(path: PathLike, columns: Columns = None, image_size: Size = None) 
     return _boxes(path, loaded, True, image_size)
 
 
+def read_identified(path: PathLike, columns: Columns = None, image_size: Size = None) -> Rows:
+    """As `read_rows`, but boxes must have IDs."""
+    loaded = _load(path, columns)
+    if isinstance(loaded, Cells) and _is_ground(meanings_of(path, loaded.header)):
+        return _positions(loaded)
+    return _boxes(path, loaded, True, image_size, needs_ids=True)
+
+
 def is_table(path: PathLike) -> bool:
     return not Path(path).is_dir() and Path(path).suffix.lower() not in _NOT_TABLES
 
@@ -102,6 +113,16 @@ def has_ground_header(path: PathLike, columns: Columns = None) -> bool:
     if not is_table(path):
         return False
     return _is_ground(meanings_of(path, given_header(columns) if columns else read_header(path)))
+
+
+def _has_ids(loaded: Cells | Trajectories) -> bool:
+    if not isinstance(loaded, Cells):
+        return bool((loaded.ids >= 0).any())
+    column = meanings_of(loaded.path, loaded.header).get("id") if loaded.header else 1
+    if column is None or column >= len(loaded.columns) or loaded.texts(column):
+        return False
+    ids = loaded.numbers(column, may_be_empty=True)
+    return 1 < len(np.unique(ids[ids >= 0])) < len(ids) / 2
 
 
 def _stride_of(cells: Cells) -> int | str:

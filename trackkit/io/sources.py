@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +32,11 @@ class Source:
     @property
     def live(self) -> LiveStream | None:
         return self.frames if isinstance(self.frames, LiveStream) else None
+
+    @property
+    def start(self) -> datetime | None:
+        """When it began: as a video records it, or now for a live source."""
+        return datetime.now().astimezone() if self.live else getattr(self.frames, "start", None)
 
     def image_size(self) -> tuple[int, int] | None:
         """The width and height of the frames, from the first or else from seqinfo.ini."""

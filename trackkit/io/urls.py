@@ -1,5 +1,6 @@
 """Telling URLs and cameras from files, and naming them without their secrets."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -24,3 +25,13 @@ def name_of(source: Any) -> str:
 
 def scheme_of(url: str) -> str:
     return url.partition("://")[0].lower()
+
+
+def short_name(value: object) -> str:
+    """For a page that may be passed on: no folder, and nothing of a URL."""
+    if isinstance(value, str) and "://" in value:
+        return "a stream"
+    if isinstance(value, str | os.PathLike):
+        return Path(value).absolute().name
+    is_plain = isinstance(value, int | float | list | tuple)
+    return str(value) if is_plain else getattr(value, "__name__", type(value).__name__)

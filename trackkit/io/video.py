@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from datetime import datetime
 from fractions import Fraction
 from itertools import islice
 from math import ceil
@@ -22,6 +23,7 @@ from trackkit.io.suffixes import H264_SUFFIXES
 from trackkit.io.urls import is_live
 
 DEEP_BITS = 16
+EARLIEST_YEAR = 2001  # an earlier date is that of a clock that was never set
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}  # FFmpeg plays text files as ANSI art
 
 
@@ -39,6 +41,7 @@ class VideoReader:
             rate = rate if self._has_timestamps else stream.codec_context.framerate
             self.fps = float(rate) if rate else None
             self.length = stream.frames or None
+            self.start = _recorded_start(container.metadata)
 
     def __iter__(self) -> Iterator[tuple[float | None, Image]]:
         return ((time, picture.image()) for time, picture in self.pictures())
@@ -89,6 +92,16 @@ class VideoReader:
         if count == 0 and is_live(self.path):
             message += " Or its server does not allow seeking; download the file."
         return InputError(message)
+
+
+def _recorded_start(metadata: dict[str, str]) -> datetime | None:
+    """In the camera's own time zone if the file says it, or else in this machine's."""
+    local = metadata.get("com.apple.quicktime.creationdate")
+    try:
+        start = datetime.fromisoformat(local or metadata.get("creation_time", ""))
+    except ValueError:
+        return None
+    return None if start.year < EARLIEST_YEAR else start if local else start.astimezone()
 
 
 def _end_of(packet: Any) -> float:

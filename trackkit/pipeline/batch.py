@@ -28,11 +28,16 @@ _ENDINGS = {
     "render": ".mp4",
     "counts": "-counts.csv",
     "events": "-events.csv",
+    "movements": "-movements.csv",
+    "objects": "-objects.csv",
+    "heatmap": "-heatmap.png",
+    "dwell_heatmap": "-dwell.png",
+    "report": ".html",
     "save_detections": "-detections.csv",
 }
-_FILE_SUFFIXES = (*filter(None, SUFFIXES.values()), ".mp4")
+_FILE_SUFFIXES = (*filter(None, SUFFIXES.values()), ".mp4", ".html", ".png")
 _UNSET_IN_OLDER_RECEIPTS = ("columns", "image_size", "lag", "tiles")
-_INPUTS = ("weights", "tracker", "reid", "camera", "warps", "zones", "detector")
+_INPUTS = ("weights", "tracker", "reid", "camera", "warps", "zones", "plan", "detector")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from trackkit.core.arrays import Floats
 from trackkit.core.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
-from trackkit.counting import Counter
+from trackkit.counting.setting import Setting
 from trackkit.detectors import class_ids_of
 from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import Tracker
@@ -22,8 +22,8 @@ from trackkit.io.site import View
 from trackkit.io.sources import Source, open_source
 from trackkit.pipeline.detection import DetectionOptions, DetectionStage
 from trackkit.pipeline.feeds import Feed
-from trackkit.pipeline.job import Job, Painter, TrackedStep
-from trackkit.pipeline.rendering import camera_painter
+from trackkit.pipeline.job import Job, TrackedStep
+from trackkit.pipeline.rendering import Painter, Style, camera_painter
 from trackkit.pipeline.synchronizing import SINGLE_CAMERA, Feeds, Moment
 from trackkit.recipes import create_tracker
 from trackkit.recipes.ground import with_image_size
@@ -105,19 +105,33 @@ class CameraJob(Job):
     def use_recipe(self, recipe: Recipe) -> None:
         self.tracker = Tracker.from_recipe(recipe, self.tracker.fps)
 
-    def check_counter(self, counter: Counter) -> None:
-        self.feed.is_tied_to_pixels = True
+    def setting(self, has_shapes: bool) -> Setting:
+        feed, camera = self.feed, self.camera
+        feed.is_tied_to_pixels |= has_shapes
+        return Setting(
+            True,
+            self.tracker.is_on_ground,
+            self.knows_time,
+            self.class_names,
+            feed.image_size,
+            {SINGLE_CAMERA: camera} if camera else {},
+            start=self.source.start,
+            frame=feed.first_image,
+            origin=self.origin(self.identity["source"], self.tracker_identity[0]),
+        )
 
     def row_writer(self, path: PathLike, **options: Any) -> Any:
         on_ground, size = self.tracker.is_on_ground, self.feed.image_size
         return open_writer(path, on_ground=on_ground, image_size=size, **options)
 
-    def painter(self, counter: Counter | None) -> Painter:
+    def painter(self, style: Style) -> Painter:
         if self.source.frames is None:
             raise InputError("The source has no frames to render on.")
         detector = self.detection.detector
         names = self.class_names if detector and len(detector.class_ids) > 1 else ()
-        return camera_painter(self.tracker, self.feed.fps, names, counter)
+        return camera_painter(
+            lambda: self.camera, self.tracker.is_on_ground, self.feed.fps, names, style
+        )
 
     def explain_no_tracks(self) -> str:
         return self.diagnosis.explanation(self.identity | {"detections": self.feed.view.detections})

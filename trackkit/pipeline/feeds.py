@@ -12,6 +12,7 @@ import numpy as np
 from trackkit.core.arrays import Image
 from trackkit.core.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
 from trackkit.core.errors import InputError
+from trackkit.core.files import logger
 from trackkit.data.trajectories import Trajectories
 from trackkit.engine.clock import checked_fps
 from trackkit.io.columns import MAX_FRAME
@@ -67,16 +68,23 @@ class Feed:
         self.recorded: Trajectories | None = None
         self.class_names: Sequence[str] = ()
         self.converts_ahead = True
+        self._first: Picture | None = None
         self.stride: int | str = 1
         self._detected: Container[int] = ()
         last_recorded = 0
         if view.detections is not None:
             if source.live:
                 raise InputError("--detections cannot go with a live source.")
-            self.recorded, self.stride, frames = read_recording(
+            self.recorded, self.stride, frames, has_ids = read_recording(
                 view.detections, view.columns, self.image_size
             )
             self._detected = set(frames.tolist()) if self.stride != 1 else ()
+            if has_ids:
+                logger.warning(
+                    "%s has IDs, which are ignored: its boxes are tracked afresh. "
+                    "`trackkit count` and `trackkit render` keep them.",
+                    view.detections,
+                )
             last_recorded = int(frames.max(initial=0))
             self.class_names = self.recorded.class_names
         recorded_fps = None if self.recorded is None else frame_rate(self.recorded)
@@ -105,6 +113,12 @@ class Feed:
         calibrated = self.view.camera.image_size if self.view.camera else None
         return self.source.image_size() or self._given_size or calibrated
 
+    def first_image(self) -> Image | None:
+        """Of a live source, the first that was taken."""
+        if self.source.live:
+            return self._first.image() if self._first else None
+        return next((image for _, image in self.source.frames or ()), None)
+
     def shots(self, with_images: bool = True, done: int = 0) -> Iterator[Shot]:
         """Its frames, up to one of another aspect. A live source's count on from `done`."""
         recorded, number = self.recorded, 0
@@ -124,6 +138,7 @@ class Feed:
     def conformed(self, picture: Picture) -> Picture | None:
         """At the feed's size; None if its aspect has changed and that matters."""
         width, height = picture.size
+        self._first = self._first or picture
         self.size = size = self.size or (width, height)
         if (width, height) == size:
             return picture

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 from trackkit.core.arrays import Floats, Image
 from trackkit.core.errors import unknown_name
 from trackkit.core.files import PathLike
-from trackkit.counting import Counter
+from trackkit.counting.setting import Setting
 from trackkit.engine.loop import Loop
 from trackkit.engine.recipe import Recipe
 from trackkit.geometry.camera import Camera
+from trackkit.io.urls import short_name
 from trackkit.pipeline.detection import DetectionStage
 from trackkit.pipeline.diagnosis import Diagnosis
 from trackkit.pipeline.feeds import Shot
+from trackkit.pipeline.rendering import Painter, Style
 from trackkit.pipeline.synchronizing import Feeds, Moment
 
 
@@ -30,9 +32,6 @@ class TrackedStep(NamedTuple):
     @property
     def people(self) -> Any:
         return self.tracks
-
-
-Painter = Callable[[TrackedStep], Image]
 
 
 class Job(ABC):
@@ -108,6 +107,13 @@ class Job(ABC):
         """By name, what has a `state` to `restore` beside the tracker's."""
         return self.detection.stateful
 
+    def origin(self, source: Any, tracker: Any) -> dict[str, str]:
+        """How its tracks are made, for a report. Files go by their names alone."""
+        names = "detector", "weights", "detections", "classes", "stride"
+        given = {"source": source} | {name: self.identity.get(name) for name in names}
+        given |= {"tracker": tracker or "the default", "frame rate": f"{self.feeds.fps:g}"}
+        return {name: short_name(value) for name, value in given.items() if value}
+
     def explain_no_tracks(self) -> str:
         return self.diagnosis.explanation(self.identity)
 
@@ -120,13 +126,13 @@ class Job(ABC):
         """Replace the tracker by a new one of this recipe."""
 
     @abstractmethod
-    def check_counter(self, counter: Counter) -> None:
-        """Refuse lines and zones that its tracks cannot be counted at."""
+    def setting(self, has_shapes: bool) -> Setting:
+        """For a study of its tracks."""
 
     @abstractmethod
     def row_writer(self, path: PathLike, **options: Any) -> Any:
         """For its tracks, with `write(number, tracks, time)`. The options are `open_writer`'s."""
 
     @abstractmethod
-    def painter(self, counter: Counter | None) -> Painter:
+    def painter(self, style: Style) -> Painter:
         """Draws each step in turn."""

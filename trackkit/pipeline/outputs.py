@@ -8,14 +8,16 @@ from typing import Any
 
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
+from trackkit.counting.steps import Steps
 from trackkit.data.detections import as_detections
 from trackkit.io.protection import RENDER_TAG
 from trackkit.io.video import VideoWriter
 from trackkit.io.writers import DetectionWriter
-from trackkit.pipeline.counts import CountWriter
 from trackkit.pipeline.feeds import Shot
 from trackkit.pipeline.job import Job, TrackedStep
+from trackkit.pipeline.rendering import Style
 from trackkit.pipeline.resuming import Progress
+from trackkit.pipeline.study_files import StudyFiles
 from trackkit.pipeline.synchronizing import SINGLE_CAMERA
 from trackkit.pipeline.threads import in_background
 
@@ -43,17 +45,19 @@ class Outputs:
         job: Job,
         files: Mapping[str, PathLike | None],
         form: str | None,
-        counts: CountWriter,
+        study: StudyFiles,
         before: Progress | None,
         marks: bool,
     ) -> None:
         def keep(name: str) -> int | None:
             return None if before is None else before.sizes.get(name, 0)
 
-        self._job, self._counts, self.progress = job, counts, (before or Progress()).reached()
+        self._job, self._study, self.progress = job, study, (before or Progress()).reached()
         self._knows_time = job.knows_time
         self.video = None if files["render"] is None else Path(files["render"])
-        self._paint = self.video and job.painter(counts.counter)
+        self._paint = self.video and job.painter(
+            Style(study.counter, study.plan, study.study.units)
+        )
         # Every name is checked before any file is touched.
         self.writers: dict[str, Any] = {}
         # The files that a version 1 checkpoint began have no class names, or times of detections.
@@ -74,7 +78,7 @@ class Outputs:
         video = self.video and VideoWriter(self.video, job.feeds.fps, is_in_place, RENDER_TAG)
         for each in filter(None, [*self.writers.values(), video]):
             stack.enter_context(each)
-        self.writers |= stack.enter_context(counts.writing(keep("events")))
+        self.writers |= stack.enter_context(study.writing(keep, bool(is_old)))
         self._encode = video and stack.enter_context(in_background(video.write))
 
     def write(self, step: TrackedStep, is_predicted: bool) -> None:
@@ -82,8 +86,8 @@ class Outputs:
         tracks, progress = step.tracks, self.progress
         if not self._knows_time and tracks.is_on_ground:
             tracks["velocity"] = nan
-        if not is_predicted:
-            self._counts.add(step.number, tracks, step.time)
+        if not (is_predicted or self._study.is_idle):
+            self._study.add([step.number], Steps.of(tracks, step.time))
         if "out" in self.writers:
             self.writers["out"].write(step.number, tracks, step.time if self._knows_time else nan)
         if self._encode and self._paint and step.images:  # a live kill loses those held back

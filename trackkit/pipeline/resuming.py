@@ -10,13 +10,13 @@ from pydantic import NonNegativeInt, PositiveInt
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, portable_path, remove_drafts
 from trackkit.core.part import Part
-from trackkit.counting import Counter
 from trackkit.engine.checkpoint import restoring
 from trackkit.engine.recipe import Recipe
 from trackkit.io.writers import RowWriter
 from trackkit.pipeline.delay import Delay
 from trackkit.pipeline.fingerprints import fingerprint
 from trackkit.pipeline.job import Job
+from trackkit.pipeline.study_files import StudyFiles
 from trackkit.pipeline.synchronizing import SINGLE_CAMERA
 
 SECONDS, LIVE_SECONDS = 1.0, 0.25  # between checkpoints
@@ -48,17 +48,18 @@ class Resumer:
         self,
         path: PathLike,
         job: Job,
-        counter: Counter | None,
+        study: StudyFiles,
         files: Mapping[str, PathLike | None],
         form: str | None,
         delay: Delay | None,
     ) -> None:
-        self._path, self._job, self._counter = Path(path), job, counter
+        self._path, self._job, self._study = Path(path), job, study
+        self._counter = counter = study.counter
         self._only, self._version = job.feeds.feeds.get(SINGLE_CAMERA), NOTES_VERSION
         settings = job.identity | {"format": form, "zones": counter and counter.shapes}
         self._run: dict[str, Any] = {name: fingerprint(value) for name, value in settings.items()}
         self._run["lag"] = delay and delay.hindsight.lag
-        self._run["tiles"] = job.tiles or None
+        self._run |= {"tiles": job.tiles or None} | study.identity
         self._delay, self._stateful = delay, job.stateful | ({"hindsight": delay} if delay else {})
         choices = list(map(fingerprint, job.tracker_identity))
         self._run["tracker"] = None if None in choices else fingerprint(choices)
@@ -98,6 +99,7 @@ class Resumer:
             **reached,
         )
         arrays = {name: part.state() for name, part in self._stateful.items()}
+        arrays |= {} if self._study.is_idle else {"study": self._study.study.state()}
         self._job.tracker.save(self._path, dict(notes), arrays)
         self._due = time.monotonic() + (LIVE_SECONDS if self._job.feeds.is_live else SECONDS)
 
@@ -125,6 +127,8 @@ class Resumer:
             self._only.size = self.progress.image_size
         if self._counter and self.progress.counter:
             self._counter.restore(self.progress.counter)
+        with restoring(stored):
+            self._study.study.restore(stored.arrays.get("study"))
 
     def _differs(self, name: str) -> InputError:
         return InputError(

@@ -5,33 +5,29 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from math import inf
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from trackkit.core.errors import InputError
 from trackkit.core.files import Interrupted, PathLike, locked, logger
 from trackkit.core.progress import with_progress
-from trackkit.counting import Counter
 from trackkit.io.protection import protect
 from trackkit.multicam.agreement import Agreement
-from trackkit.pipeline.counts import CountWriter
 from trackkit.pipeline.delay import Delay, lag_of
 from trackkit.pipeline.job import Job
 from trackkit.pipeline.outputs import Outputs, detection_files
 from trackkit.pipeline.resuming import Progress, Resumer
 from trackkit.pipeline.stopping import Stop
+from trackkit.pipeline.study_files import StudyFiles, StudyOptions, study_options
 from trackkit.pipeline.synchronizing import SINGLE_CAMERA
 
 
-class RunOptions(TypedDict, total=False):
+class RunOptions(StudyOptions, total=False):
     """See `trackkit.track`."""
 
     out: PathLike | None
     format: str | None
     render: PathLike | None
     save_detections: PathLike | None
-    zones: PathLike | Counter | None
-    counts: PathLike | None
-    events: PathLike | None
     checkpoint: PathLike | None
     refine: bool
     lag: float | None
@@ -78,18 +74,18 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
         raise InputError("--lag cannot go with --refine or --link, which wait for the whole video.")
     lag, draws = lag_of(job, options.get("lag")), options.get("render") is not None
     delay = Delay(job, inf if is_offline else lag, draws, link) if is_offline or lag else None
-    counts = CountWriter(job, options.get("zones"), options.get("counts"), options.get("events"))
+    study = StudyFiles(job.setting(options.get("zones") is not None), study_options(options))
     files = {"out": options.get("out"), "render": options.get("render")}
     saved = detection_files(job, options.get("save_detections"))
-    files |= {"events": options.get("events"), **saved}
-    written = [*files.values(), options.get("counts"), checkpoint]
-    inputs, overwrite = [*job.inputs, counts.zones_file], options.get("overwrite", False)
+    written = [*files.values(), *saved.values(), *study.paths.values(), checkpoint]
+    files |= study.streamed | saved
+    inputs, overwrite = [*job.inputs, *study.inputs], options.get("overwrite", False)
     protect(written, inputs, overwrite, detections=saved.values())
 
     with ExitStack() as locks, ExitStack() as stack:
         for path in filter(None, written[::-1] if checkpoint or is_live else ()):
             locks.enter_context(locked(path))
-        resumer = checkpoint and Resumer(checkpoint, job, counts.counter, files, form, delay)
+        resumer = checkpoint and Resumer(checkpoint, job, study, files, form, delay)
         before = resumer.progress if resumer else Progress() if is_live else None
         if before and before.frames and (video := files["render"]):  # it cannot be added to
             files["render"] = Path(video).with_stem(f"{Path(video).stem}-from-{before.frames + 1}")
@@ -101,24 +97,35 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
                 job.feeds.fps,
             )
         stop = stack.enter_context(Stop(job.feeds.stop) if is_live else Stop())
-        outputs = Outputs(stack, job, files, form, counts, before, marks=lag > 0)
+        outputs = Outputs(stack, job, files, form, study, before, marks=lag > 0)
         done, start = (resumer.done, resumer.start) if resumer else (0, 0.0)
         running = job.steps(draws and not is_offline, done, start)
         steps = stop.until(stack.enter_context(closing(running)))
         left = job.feeds.length and job.feeds.length - done
         steps = with_progress(steps, "Tracking", left, options.get("progress", False))
-        for step in steps:
-            for due in delay.add(step) if delay else [step]:
-                outputs.write(due, is_predicted=not (step.detections or delay))
-            if resumer and resumer.is_due():
-                resumer.save(outputs.writers, **outputs.progress)
-        if delay and not (resumer and stop.has_cut and not is_live):
-            for due in delay.finish():
+
+        def flush() -> None:
+            for due in delay.finish() if delay else ():
                 outputs.write(due, is_predicted=False)
-        if resumer:
+            if resumer and is_live:  # it will go on
+                study.release()
+            else:
+                study.finish()
+
+        try:
+            for step in steps:
+                for due in delay.add(step) if delay else [step]:
+                    outputs.write(due, is_predicted=not (step.detections or delay))
+                if resumer and resumer.is_due():
+                    resumer.save(outputs.writers, **outputs.progress)
+        except InputError:
+            if is_live and not resumer:  # a stream that is given up loses nothing that was held
+                flush()
+            raise
+        if not (resumer and stop.has_cut and not is_live):
+            flush()
+        if resumer and (is_live or stop.has_cut):
             resumer.save(outputs.writers, **outputs.progress)
-        if not (resumer and (is_live or stop.has_cut)):
-            counts.finish()
         if stop.has_cut and not is_live:
             if resumer:
                 logger.warning("Stopped early. Run the same again to carry on.")
@@ -140,7 +147,7 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
         boxes,
         job.feeds.fps,
         seconds,
-        counts.totals(),
+        study.study.totals(),
         outputs.video,
         not job.knows_time,
         agreement,

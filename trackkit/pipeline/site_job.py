@@ -1,12 +1,13 @@
 """The job of a site: several calibrated cameras over one floor."""
 
+from datetime import timedelta
 from math import inf
 from pathlib import Path
 from typing import Any, Unpack, cast
 
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
-from trackkit.counting import Counter
+from trackkit.counting.setting import Setting
 from trackkit.data.detections import as_detections
 from trackkit.detectors import is_ultralytics
 from trackkit.detectors.adapter import people_among
@@ -17,8 +18,8 @@ from trackkit.io.site import Site, read_rig
 from trackkit.multicam.agreement import Agreement
 from trackkit.multicam.tracker import MultiCameraTracker
 from trackkit.pipeline.detection import DetectionOptions, DetectionStage, of_classes
-from trackkit.pipeline.job import Job, Painter, TrackedStep
-from trackkit.pipeline.rendering import site_painter
+from trackkit.pipeline.job import Job, TrackedStep
+from trackkit.pipeline.rendering import Painter, Style, site_painter
 from trackkit.pipeline.synchronizing import Moment, SiteFeeds
 
 AGREEMENT_SECONDS = 0.5  # between the steps that it is measured on
@@ -46,7 +47,7 @@ class GroundJob(Job):
 
     def __init__(self, rig: PathLike | Site, options: Any, known: list[str]) -> None:
         super().__init__(options, known)
-        self.site = open_site(rig)
+        self._rig, self.site = rig, open_site(rig)
         self.feeds, self.area = SiteFeeds(self.site), self.site.area
         self.inputs = list(self.feeds.files)
         self.identity = {"area": self.area}
@@ -56,15 +57,24 @@ class GroundJob(Job):
             self.identity |= {f"detections of {name}": view.detections}
             self.identity |= {f"calibration of {name}": view.camera}
 
-    def check_counter(self, counter: Counter) -> None:
-        if not all(shape.ground for shape in counter.shapes.values()):
-            raise InputError("Across cameras, every line and zone needs `ground = true`.")
+    def setting(self, has_shapes: bool) -> Setting:
+        feed = next(iter(self.feeds.feeds.values()))
+        start = feed.source.start
+        return Setting(
+            False,
+            True,
+            class_names=self.class_names,
+            cameras=self.feeds.cameras,
+            area=self.area,
+            start=start if self.feeds.is_live else start and start - timedelta(0, feed.view.offset),
+            origin=self.origin(self._rig, self.tracker_identity[0]),
+        )
 
     def row_writer(self, path: PathLike, **options: Any) -> Any:
         return open_writer(path, has_boxes=False, on_ground=True, **options)
 
-    def painter(self, counter: Counter | None) -> Painter:
-        return site_painter(self.feeds.cameras, self.area, counter)
+    def painter(self, style: Style) -> Painter:
+        return site_painter(self.feeds.cameras, self.area, style)
 
 
 class SiteJob(GroundJob):

@@ -49,9 +49,7 @@ def track(
         format: such as "csv" or "kitti", in place of what the suffix says.
         render: a video file with boxes, IDs and trails.
         save_detections: a CSV of the detector's boxes, to give later runs as `detections`.
-        zones: lines and zones to count at: a TOML file, or a `Counter`.
-        counts: a CSV of their totals.
-        events: a CSV of each crossing, entry and exit.
+        zones: lines and zones to count at. All of `count`'s outputs and their options work here.
         checkpoint: a file kept up to date, from which the same call carries on after a kill.
         refine: give our best offline result, with hindsight.
         lag: seconds by which results come later, improved with that much hindsight.
