@@ -106,7 +106,7 @@ def counts(data: Path, folder: Path, plot: Path | None) -> None:
 
 
 def idle(data: Path, folder: Path, plot: Path | None) -> None:
-    """A noisy camera at 30 fps. A tenth of the time, one red box crosses it or stands in it."""
+    """A noisy camera at 30 fps. A tenth of the time, one box crosses it or stands in it."""
     random, video, visits = np.random.default_rng(0), folder / "idle.mp4", []
     background = random.integers(60, 140, (9, 16, 1), np.uint8).repeat(40, 0).repeat(40, 1)
     noise = random.integers(0, 16, (7, 360, 640, 3), np.uint8)
@@ -120,7 +120,7 @@ def idle(data: Path, folder: Path, plot: Path | None) -> None:
                 if frame in visit:
                     x = 300 + (k % 2 == 0) * (k % 3 - 1) * 200
                     x += k % 2 * round(min(580 / len(visit), 50) * (frame - np.mean(visit)))
-                    image[k % 4 * 90 : k % 4 * 90 + 60, x : x + 40] = (0, 0, 255)
+                    image[k % 4 * 90 : k % 4 * 90 + 60, x : x + 40] = (k % 3 * 90, k % 5 * 50, 255)
             writer.write(image)
 
     def detect(image):

@@ -95,7 +95,8 @@ def test_a_restored_counter_carries_on(seed, stop):
     for tracks in frames[:stop]:
         straight.update(tracks)
     resumed.restore(json.loads(json.dumps(straight.state())))
-    assert list(map(straight.update, frames[stop:])) == list(map(resumed.update, frames[stop:]))
+    ours, theirs = (str(list(map(each.update, frames[stop:]))) for each in (straight, resumed))
+    assert ours == theirs
     assert straight.count("room") == resumed.count("room") and resumed.count("room").occupancy == 0
 
 

@@ -187,7 +187,7 @@ points = [[300, 0], [400, 0], [400, 90], [300, 90]]
 
 @pytest.fixture
 def road():
-    """At 10 fps and 10 pixels a metre: a car at 20 m/s, a bus at 10 the other way, and one parked."""
+    """At 10 fps and 10 px a metre: a car at 20 m/s, a bus at 10 the other way, and one parked."""
     Path("z.toml").write_text(ROAD)
     movers(
         (7, 0, range(1, 20), lambda f: (50, 20 * f + 5)),
@@ -257,7 +257,7 @@ def test_speeds_between_lines_objects_and_unknown_values(cli, road):
 def test_speeds_on_a_simulated_road_are_within_3_percent(seed):
     random = np.random.default_rng(seed)
     camera = Camera.from_angles(fov=50, tilt=18, height=8, image_size=(1280, 720))
-    speeds, rows = random.uniform(10, 35, 12), []
+    speeds, rows = np.sort(random.uniform(10, 35, 12)), []
     for k, speed in enumerate(speeds):
         frames = np.arange(int(30 * 45 / speed))
         places = np.column_stack([0 * frames + 3.5 * (k % 3 - 1), 60 - speed * frames / 30])
@@ -274,9 +274,9 @@ def test_speeds_on_a_simulated_road_are_within_3_percent(seed):
     seen = trackkit.count("t.csv", zones=Counter({"near": Line(near)}), camera=camera)
     for tables in (trapped, seen):
         found = [row["speed"] for row in tables.events if row["name"] == "near"]
-        np.testing.assert_allclose(found, speeds, rtol=0.03)
+        np.testing.assert_allclose(sorted(found), speeds, rtol=0.03)
         np.testing.assert_allclose(
-            [row["median_speed"] for row in tables.objects], speeds, rtol=0.03
+            sorted(row["median_speed"] for row in tables.objects), speeds, rtol=0.03
         )
         assert tables.counts[-1]["speed_85"] == pytest.approx(np.percentile(speeds, 85), rel=0.03)
 

@@ -38,7 +38,7 @@ def draw_shapes(
         if not (len(shown) and labels):
             continue
         ways = f"{count.ins} {shape.name_of('in')}, {count.outs} {shape.name_of('out')}"
-        label = f"{name}: {ways if is_line else count.occupancy}"
+        label = f"{name}: {ways if is_line else f'{count.occupancy} inside'}"
         draw_label(canvas, label, tuple(shown[0].astype(int).tolist()), COLOUR, weight + 1)
         if is_line:
             middle = points.mean(axis=0)

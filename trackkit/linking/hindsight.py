@@ -143,7 +143,7 @@ class Hindsight:
         if self._by_the_paper:
             tracklets = tracklets_by_the_paper(tracklets, fps, last, spare)
         else:
-            real = [self._names.named, _sure_ids(tracklets, fps)]
+            real = [self._names.named, _sure_ids(tracklets, fps, detected)]
             if not is_final:  # it may only have begun
                 real.append(rows.ids[rows.frames == detected[-1]])
             warps = timeline.warps_by_tick(self._warps)
@@ -171,12 +171,15 @@ def _detection_keys(rows: Rows) -> Any:
     return rows.data[STEP] << 32 | rows.data[DETECTION]
 
 
-def _sure_ids(tracklets: Tracklets, fps: float) -> Ints:
+def _sure_ids(tracklets: Tracklets, fps: float, detected: Ints) -> Ints:
+    """Each may have lasted until the next detected frame."""
     rows, first = tracklets.rows, tracklets.first
     if CONFIDENCE not in rows.data:
         return rows.ids[:0]
-    is_sure = np.add.reduceat(rows.data[CONFIDENCE] >= SURE, first, dtype=np.int64)
-    return np.asarray(rows.ids[first[is_sure >= max(BRIEF_SECONDS * fps, 2)]])
+    sure = np.add.reduceat(rows.data[CONFIDENCE] >= SURE, first, dtype=np.int64)
+    ends = rows.frames[tracklets.last]
+    unseen = np.append(np.diff(detected) - 1, 0)[detected.searchsorted(ends)]
+    return np.asarray(rows.ids[first[(sure > 1) & (sure + unseen >= BRIEF_SECONDS * fps)]])
 
 
 def _by_step(rows: Rows, steps: range, camera: Camera | None, ended: Ints | None) -> Iterator[Any]:
