@@ -72,7 +72,7 @@ def test_suites(extra, data, suite, hota):
     theirs = oracle.scores_of([oracle.prepared(clip.truth, found, clip.rules)])
     assert oracle.gap(clip.score(found), theirs) < 1e-9
     with pytest.raises(InputError, match="--shift 1 "):
-        check_shift(clip.truth, shifted(found, -1), suite)
+        check_shift(clips[-1].truth, shifted(tracker.run(clips[-1]), -1), suite)
 
 
 def test_a_tracker_that_lags_is_not_refused(data):

@@ -76,7 +76,7 @@ def in_chunks(rows: Rows, frames: Ints, times: Floats) -> Iterator[tuple[Ints, S
     cuts = np.flatnonzero(np.diff(bounds[:-1] // CHUNK, prepend=-1))
     for first, stop in zip(cuts, [*cuts[1:], len(frames)], strict=False):
         part, ended = rows[bounds[first] : bounds[stop]], dict[int, list[int]]()
-        for k in range(*ends.searchsorted((first, stop))):
+        for k in range(*ends.searchsorted([int(first), int(stop)])):
             ended.setdefault(int(ends[k] - first), []).append(int(ids[k]))
         speeds = np.full(len(part), np.nan) if part.velocity is None else np.hypot(*part.velocity.T)
         columns = part.ids, part.class_ids, part.xyxy, part.xy, speeds

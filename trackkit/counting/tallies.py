@@ -29,7 +29,8 @@ class Tallies:
         self._by_key = {row[:3]: row[3] for row in self.rows}
 
     def add(self, first: str, second: str, class_id: int, seconds: float, speed: float) -> None:
-        for key in ((first, second, ALL), (first, second, class_id)):
+        for label in (ALL, class_id):
+            key = first, second, label
             if key not in self._by_key:
                 self._by_key[key] = Tally()
                 self.rows.append((*key, self._by_key[key]))

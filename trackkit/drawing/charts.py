@@ -37,7 +37,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 
 def picture(image: Image, caption: str) -> str:
-    data = base64.b64encode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]).decode()
+    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
+    data = base64.b64encode(jpeg.tobytes()).decode()
     return _figure(
         f'<img alt="{escape(caption)}" src="data:image/jpeg;base64,{data}">', escape(caption)
     )
@@ -57,7 +58,7 @@ def bar_chart(caption: str, labels: Sequence[str], series: Mapping[str, Sequence
         parts.append(f'<line x1="{x:.1f}" x2="{x:.1f}" y1="{floor}" y2="{floor + 16}"/>')
         parts.append(f'<text x="{x + 3:.1f}" y="{floor + 16}">{escape(labels[k])}</text>')
     for n, (values, colour) in enumerate(zip(series.values(), COLOURS, strict=False)):
-        for k in np.flatnonzero(values):
+        for k in np.flatnonzero(values).tolist():
             x, height = LEFT + k * group + n * width, values[k] * unit
             parts.append(
                 f'<rect x="{x:.1f}" y="{floor - height:.1f}" width="{width:.1f}" fill="{colour}" '

@@ -37,7 +37,9 @@ class FloorPlan:
         views = [seen for camera in cameras.values() if len(seen := camera.ground_in_view())]
         shown = picture.area if picture else area
         points = (
-            np.vstack(views or [[-5.0, -5], [5, 5]]) if shown is None else np.reshape(shown, (2, 2))
+            np.vstack(views or [5.0 * np.array([[-1, -1], [1, 1]])])
+            if shown is None
+            else np.reshape(shown, (2, 2))
         )
         low, high = points.min(axis=0), points.max(axis=0)
         self.area = np.array([low, high]) if area is None else np.reshape(area, (2, 2))
@@ -86,7 +88,8 @@ class FloorPlan:
             ):
                 is_axis = abs(value) < step / 2
                 whole = ((x, 0), (x, size)) if axis is Y_AXIS else ((0, y), (size, y))
-                cv2.line(self.image, *(whole if is_axis else ends), axis if is_axis else RULING)
+                start, end = whole if is_axis else ends
+                cv2.line(self.image, start, end, axis if is_axis else RULING)
             labels += [(f"{place[0]:.10g}", (x + 3, size - 5))] * (x > size // 15)
             labels += [(f"{place[1]:.10g}", (3, y - 3))] * (size // 15 < y < size - size // 25)
         labels.append(
