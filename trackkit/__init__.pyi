@@ -27,8 +27,8 @@ from .linking.lagged import LaggedTracker as LaggedTracker
 from .linking.refining import refine as refine
 from .multicam.tracker import MultiCameraTracker as MultiCameraTracker
 from .pipeline.batch import track_many as track_many
-from .pipeline.stored import count as count
-from .pipeline.stored import render as render
+from .pipeline.studies import count as count
+from .pipeline.studies import render as render
 from .pipeline.tracking import iter_site as iter_site
 from .pipeline.tracking import iter_tracks as iter_tracks
 from .pipeline.tracking import track as track

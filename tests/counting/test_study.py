@@ -3,6 +3,7 @@
 import collections
 import csv
 import signal
+from datetime import datetime
 from html.parser import HTMLParser
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -218,7 +219,8 @@ def test_intervals_are_in_clock_time_with_named_directions(cli, road):
 
 
 def test_a_videos_own_start_is_used(road):
-    square_video("plain.mp4")
+    square_video("plain.mp4", 20)
+    movers((7, 0, range(1, 20), lambda f: (50, 20 * f + 5))).save("t.csv", fps=10)
     with av.open("plain.mp4") as source, av.open("v.mp4", "w") as target:
         target.metadata["creation_time"] = "2027-03-01T08:00:00Z"
         stream = target.add_stream_from_template(source.streams.video[0])
@@ -226,7 +228,7 @@ def test_a_videos_own_start_is_used(road):
             packet.stream = stream
             target.mux(packet)
     for video, expected in (("v.mp4", ":00.375"), ("plain.mp4", "")):
-        clock = trackkit.count("t.csv", video, zones="z.toml").events[1]["clock"]
+        clock = trackkit.count("t.csv", video, zones="z.toml").events[0]["clock"]
         assert clock[16:23] == expected
 
 
@@ -432,3 +434,49 @@ def test_no_tracks_give_empty_tables_and_detections_an_error(cli, road):
     assert [row["in"] for row in table("c.csv")] == ["0"] * 3
     Path("t.csv").write_text("1,-1,0,0,10,10,0.9\n")
     assert "look like detections" in cli(*road)[2]
+
+
+def test_intervals_span_the_video_and_leave_out_holes():
+    gate, video = Counter({"it": upright(100)}), square_video("v.mp4", 80)
+    late = movers((1, 0, range(45, 55), lambda f: (10 * f - 395, 50)))
+    rows = trackkit.count(late, video, zones=gate, interval=1).intervals[1::2]
+    assert [(round(r["seconds"], 2), r["count"]) for r in rows] == [
+        (1, 0),
+        (1, 0),
+        (1, 1),
+        (0.95, 0),
+    ]
+    with pytest.raises(InputError, match="the video has 80"):
+        trackkit.count(late.replace(frames=late.frames + 100), video, zones=gate)
+
+    rows = movers((1, 0, range(1, 101), lambda f: (20, 50)))
+    rows = rows.replace(times=(rows.frames - 1) / 10 + 25 * (rows.frames > 50))
+    seen = trackkit.count(rows, zones=gate, interval=10).intervals[::2]
+    assert [round(row["seconds"], 1) for row in seen] == [5, 0, 0, 4.9]
+    assert np.isnan([row["count"] for row in seen]).tolist() == [False, True, True, False]
+
+
+def test_an_object_has_one_class():
+    rows = movers((1, 0, range(1, 60), lambda f: (5 * f + 1, 50)))
+    rows = rows.replace(class_ids=(abs(rows.frames - 21) < 4).astype(np.int64))
+    for name, count in (("car", 1), ("bus", 0)):
+        options = {"zones": Counter({"it": upright(100)}), "fps": 10, "interval": 60}
+        assert len(trackkit.count(rows, classes=name, **options).events) == count
+
+
+def test_a_late_exit_is_counted_in_its_own_interval(monkeypatch):
+    monkeypatch.setattr(steps, "CHUNK", 1)
+    hidden = 1, 0, [*range(1, 11), *range(100, 105)], lambda f: (200 if f < 50 else 20, 100)
+    rows = movers(hidden, (2, 0, range(1, 110), lambda f: (20, 300)))
+    tables = trackkit.count(rows, zones=Counter({"z": SHAPES["zone"]}), fps=1, interval=15)
+    assert {row["start"] for row in tables.intervals if row["count"]} == {"0:00:00"}
+
+
+def test_a_files_own_dates_count_from_its_first_frame():
+    rows = movers((1, 0, range(601, 660), lambda f: (5 * (f - 600) + 2.5, 50)))
+    rows = rows.replace(times=1_800_000_000 + (rows.frames - 1) / 10)
+    (event,) = trackkit.count(rows, zones=Counter({"it": upright(100)})).events
+    assert datetime.fromisoformat(event["clock"]).timestamp() == pytest.approx(
+        1_800_000_061.85, abs=0.01
+    )
+    assert event["time"] == pytest.approx(61.85, abs=0.01)

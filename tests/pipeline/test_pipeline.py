@@ -136,7 +136,7 @@ def test_a_bad_source_gives_one_line_and_spares_earlier_output(cli, tmp_path, ca
     [
         (["--detector", "yolov8"], "--weights"),
         (["--detector", "motion", "--stride", "0"], "--stride must be"),
-        (["--detector", "motion", "--counts", "c.csv"], "need --zones"),
+        (["--detector", "motion", "--counts", "c.csv"], "needs --zones"),
         (["--detector", "yolo"], "Did you mean 'yolox'"),
         (["--detector", "motion", "--classes", "person"], "Unknown class"),
         (["--detector", "motion", "--fps", "-1"], "fps must be"),

@@ -30,13 +30,13 @@ def count(
     study: Any,
 ) -> None:
     """Count finished tracks: at lines and zones, with movements, speeds, heatmaps and a report."""
-    from trackkit.pipeline import stored
+    from trackkit.pipeline import studies
 
     if not (files_of(study) or "zones" in study):
         raise InputError("Give --zones FILE, or an output such as --report study.html.")
     reading = _reading(camera, fps, classes, columns, size)
     with announcing_compilation():
-        tables = stored.count(tracks, video, overwrite=overwrite, **reading, **study)
+        tables = studies.count(tracks, video, overwrite=overwrite, **reading, **study)
     say_counts(tables.counts, study.get("units"))
     say(f"{len(tables.objects)} objects.{wrote(*files_of(study))}")
 
@@ -56,14 +56,14 @@ def render(
     study: Any,
 ) -> None:
     """Draw finished tracks on their video, or on a floor plan."""
-    from trackkit.pipeline import stored
+    from trackkit.pipeline import studies
 
     out, reading = (
         out or Path(f"{tracks.stem}-render.mp4"),
         _reading(camera, fps, classes, columns, size),
     )
     with announcing_compilation():
-        tables = stored.render(tracks, video, out, True, overwrite=overwrite, **reading, **study)
+        tables = studies.render(tracks, video, out, True, overwrite=overwrite, **reading, **study)
     say_counts(tables.counts, study.get("units"))
     say(f"{len(tables.objects)} objects.{wrote(out, *files_of(study))}")
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from trackkit.core.arrays import Image
+from trackkit.core.defaults import DEFAULT_FPS
 from trackkit.geometry.camera import Camera
 
 
@@ -22,6 +24,9 @@ class Setting:
     area: Any = None  # x_min, y_min, x_max, y_max in metres
     start: datetime | None = None  # that the source records
     frame: Callable[[], Image | None] = lambda: None
+    fps: float = DEFAULT_FPS
+    max_frame_step: float = inf  # between two steps with no hole in the footage
+    is_live: bool = False
     origin: dict[str, str] = field(default_factory=dict)  # how the tracks were made, for people
 
     def floor(self) -> Any:

@@ -59,12 +59,13 @@ class Steps:
         return both[self.row_steps]
 
 
-def step_frames(rows: Rows, last_frame: int = 0) -> Ints:
-    """The frames that have rows, and an empty one in each gap and before `last_frame`."""
+def step_frames(rows: Rows, length: int | None = None) -> Ints:
+    """The frames that have rows, an empty one in each gap, and the ends of the footage."""
     frames = rows.frames[np.diff(rows.frames, prepend=rows.frames[:1] - 1) > 0]
-    gaps = np.diff(frames, append=max(last_frame, frames.max(initial=0)) + 1)
+    gaps = np.diff(frames, append=max(length or 0, frames.max(initial=0)) + 1)
     usual = int(np.median(gaps[:-1])) if len(frames) > 1 else 1
-    return np.union1d(frames, frames[gaps > BLANK_GAP * usual] + usual)
+    ends = np.array([1, length] if length else [], np.int64)
+    return np.unique(np.concatenate([frames, frames[gaps > BLANK_GAP * usual] + usual, ends]))
 
 
 def in_chunks(rows: Rows, frames: Ints, times: Floats) -> Iterator[tuple[Ints, Steps]]:

@@ -14,13 +14,15 @@ from trackkit.counting import objects
 from trackkit.counting.clock import StudyClock, parsed_start
 from trackkit.counting.counter import Counter, Event
 from trackkit.counting.heat import HeatGrid
+from trackkit.counting.routes import Route
 from trackkit.counting.shapes import Line, Shape, Zone
 from trackkit.counting.steps import Steps
-from trackkit.counting.tallies import ALL, BAR_SECONDS, History, Route, Tallies, Tally
+from trackkit.counting.tallies import ALL, BAR_SECONDS, History, Tallies, Tally
 
 Row = dict[str, Any]
 UNITS = {"m/s": 1.0, "km/h": 3.6, "mph": 3600 / 1609.344}
-LONGEST_WAIT = 60.0  # seconds that an event is held back, in case an earlier one is confirmed
+UNIT_SPELLINGS = {"kph": "km/h", "kmh": "km/h", "mps": "m/s"}
+MAX_HOLES = 100  # the latest are kept
 MAX_PATHS, MAX_GIVEN_BARS, MAX_EMPTY_INTERVALS = 300, 200, 100_000
 EITHER = ""  # in place of a direction
 
@@ -33,6 +35,7 @@ class Ledger:
 
     first_time: float = nan
     time: float = nan
+    holes: list[tuple[float, float]] = field(default_factory=list)  # spans without footage
     held: list[tuple[int, Event]] = field(default_factory=list)  # with their frames
     records: dict[int, objects.Record] = field(default_factory=dict)
     routes: dict[int, Route] = field(default_factory=dict)
@@ -59,6 +62,7 @@ class Study:
         counter: with the lines and zones, if there are any.
         grids: of the picture and of the floor. Without them, no object is followed.
         interval: seconds, for the table "intervals".
+        longest_wait: seconds that an event is held back, in case an earlier one is confirmed.
     """
 
     def __init__(
@@ -69,7 +73,9 @@ class Study:
         grids: Sequence[HeatGrid] = (),
         interval: float | None = None,
         units: str = "m/s",
+        longest_wait: float = inf,
     ) -> None:
+        units = UNIT_SPELLINGS.get(units, units)
         if units not in UNITS:
             raise unknown_name("unit", units, UNITS)
         if interval and not clock.knows_time:
@@ -79,7 +85,7 @@ class Study:
         self.class_names, self.interval = class_names, interval
         self.ledger = Ledger(history=History(interval or BAR_SECONDS[0]))
         self.new: dict[str, list[Row]] = {"events": [], "objects": [], "intervals": []}
-        self._frame = 0
+        self._frame, self._longest_wait, self._released = 0, longest_wait, -inf
         self._take_occupancy()
 
     def add(self, frames: Sequence[int], steps: Steps) -> None:
@@ -94,11 +100,16 @@ class Study:
         if isnan(ledger.first_time):
             ledger.first_time = float(steps.times[0])
         settled = self.counter.settled_time() if self.counter else ledger.time
-        self.release(max(settled, ledger.time - LONGEST_WAIT))
+        if (until := max(settled, ledger.time - self._longest_wait)) > self._released:
+            self._release(until)
 
-    def release(self, until: float = inf) -> None:
+    def add_hole(self, start: float, end: float) -> None:
+        """Nothing was seen between these times, which have not been added yet."""
+        self.ledger.holes = [*self.ledger.holes[1 - MAX_HOLES :], (start, end)]
+
+    def _release(self, until: float) -> None:
         """Give out, in order, what happened before this time."""
-        ledger = self.ledger
+        ledger, self._released = self.ledger, until
         ledger.history.fit(ledger.time - ledger.first_time, *[MAX_GIVEN_BARS] * bool(self.interval))
         due = [pair for pair in ledger.held if pair[1].time < until]
         ledger.held = [pair for pair in ledger.held if pair[1].time >= until]
@@ -114,7 +125,7 @@ class Study:
         ledger = self.ledger
         ledger.held += [(self._frame, e) for e in self.counter.end_unseen()] if self.counter else []
         ledger.ended |= {k: ledger.time for k in ledger.records if k not in ledger.ended}
-        self.release()
+        self._release(inf)
         if ledger.interval is not None:
             self._end_interval(ledger.interval)
 
@@ -190,8 +201,13 @@ class Study:
     def _take_event(self, frame: int, event: Event) -> None:
         ledger, name, known = self.ledger, event.name, self.clock.known
         shape, dwell = self.shapes[name], known(event.dwell)
-        between_lines = self._move(ledger.routes.setdefault(event.id, Route()), event)
-        speed = known(event.speed) if isnan(between_lines) else between_lines
+        movement, between_lines = ledger.routes.setdefault(event.id, Route()).add(
+            event, self.shapes
+        )
+        if movement:
+            origin, *measures = movement
+            ledger.movements.add(origin, name, event.class_id, *map(known, measures))
+        speed = known(event.speed if isnan(between_lines) else between_lines)
         for tallies in (ledger.totals, ledger.in_interval)[: 1 + bool(self.interval)]:
             tallies.add(name, event.direction, event.class_id, dwell, speed)
         ledger.totals.add(
@@ -215,30 +231,6 @@ class Study:
             }
         )
 
-    def _move(self, route: Route, event: Event) -> float:
-        """Add the event to the route. Returns the speed from another line, if that gives one."""
-        name, time, speeds = event.name, event.time, {}
-        shape = self.shapes[name]
-        if isinstance(shape, Zone) and event.direction == "out":
-            route.left_at = time if route.last == name else route.left_at
-            return nan
-        if isinstance(shape, Line):
-            for other, then in list(route.crossed_at.items()):
-                if (metres := self._distance(name, other)) and time > then:
-                    speeds[other] = metres / self.clock.known(time - route.crossed_at.pop(other))
-            route.crossed_at[name] = time
-            route.speeds = [*route.speeds, *speeds.values()][-objects.MAX_PATH_POINTS :]
-        if route.last not in (None, name):
-            seconds, speed = self.clock.known(time - route.left_at), speeds.get(route.last, nan)
-            self.ledger.movements.add(route.last, name, event.class_id, seconds, speed)
-        route.names += [name] * (name not in route.names)
-        route.last, route.left_at = name, time
-        return next(reversed(speeds.values()), nan)
-
-    def _distance(self, first: str, second: str) -> float | None:
-        a, b = (getattr(self.shapes[name], "distances", None) or {} for name in (first, second))
-        return a.get(second) or b.get(first)
-
     def _close_intervals(self, time: float) -> None:
         ledger = self.ledger
         if not self.interval or isnan(ledger.time):
@@ -258,6 +250,8 @@ class Study:
         ledger, clock = self.ledger, self.clock
         start, end = (clock.start_of(k, self.interval) for k in (interval, interval + 1))
         covered = min(end, ledger.time) - max(start, ledger.first_time)
+        covered -= sum(max(min(end, b) - max(start, a), 0) for a, b in ledger.holes)
+        is_unseen = covered < 1e-6 and any(a < end and start < b for a, b in ledger.holes)
         span = {"start": clock.text(start), "end": clock.text(end), "seconds": max(covered, 0.0)}
         for name, shape in self.shapes.items():
             for direction in ("in", "out"):
@@ -265,7 +259,8 @@ class Study:
                     tally = ledger.in_interval.get(name, direction, label)
                     row = {"name": name, "direction": shape.name_of(direction)}
                     row |= {"class": self.class_name(label)}
-                    numbers = {"count": tally.count, "mean_dwell": tally.seconds.mean}
+                    numbers = {"count": tally.count or (nan if is_unseen else 0)}
+                    numbers |= {"mean_dwell": tally.seconds.mean}
                     self.new["intervals"].append(span | row | numbers | self.speeds_of(tally))
         ledger.interval, ledger.in_interval = interval + 1, Tallies()
 

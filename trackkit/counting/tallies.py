@@ -68,14 +68,3 @@ class History:
                     for bar, count in bars.items():
                         merged[bar // factor] += count
                     by_direction[direction] = dict(merged)
-
-
-@dataclass
-class Route:
-    """One object's way through the lines and zones."""
-
-    names: list[str] = field(default_factory=list)  # in order of the first visit
-    last: str | None = None
-    left_at: float = 0.0  # when it crossed that line, or left or else entered that zone
-    crossed_at: dict[str, float] = field(default_factory=dict)  # by line, until a speed is taken
-    speeds: list[float] = field(default_factory=list)  # between lines

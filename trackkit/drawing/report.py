@@ -61,7 +61,9 @@ def _summary(study: Study) -> str:
     count = f"{ledger.kinds.get('', '').count + len(ledger.records):,} objects"
     if isnan(ledger.time) or not clock.knows_time:
         return f"{count}. Times are not known."
-    return f"{count}, from {clock.text(ledger.first_time)} to {clock.text(ledger.time)}."
+    holes = "; ".join(f"{clock.text(a)} to {clock.text(b)}" for a, b in ledger.holes)
+    span = f"{count}, from {clock.text(ledger.first_time)} to {clock.text(ledger.time)}."
+    return f"{span} There was no footage from {holes}." if holes else span
 
 
 def _scene(surfaces: Sequence[Surface]) -> Iterator[str]:

@@ -72,6 +72,8 @@ def track_many(
         raise InputError("--checkpoint is for a single source.")
     form, detections = checked_format(format or "txt"), options.pop("detections", None)
     paths, batch, jobs = expanded(sources), Batch(), {}
+    if options.get("start") and len(paths) > 1:
+        raise InputError("--start is for a single source; `trackkit count` takes one for each.")
     if detections is not None and (
         Path(detections).name != str(detections) or not all(map(SequenceFolder.find, paths))
     ):

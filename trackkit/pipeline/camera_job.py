@@ -118,6 +118,7 @@ class CameraJob(Job):
             start=self.source.start,
             frame=feed.first_image,
             origin=self.origin(self.identity["source"], self.tracker_identity[0]),
+            **self.timing(),
         )
 
     def row_writer(self, path: PathLike, **options: Any) -> Any:

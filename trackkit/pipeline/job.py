@@ -107,6 +107,11 @@ class Job(ABC):
         """By name, what has a `state` to `restore` beside the tracker's."""
         return self.detection.stateful
 
+    def timing(self) -> dict[str, Any]:
+        """For its `Setting`."""
+        step = self.stride if isinstance(self.stride, int) else 1
+        return {"fps": self.feeds.fps, "max_frame_step": step, "is_live": self.feeds.is_live}
+
     def origin(self, source: Any, tracker: Any) -> dict[str, str]:
         """How its tracks are made, for a report. Files go by their names alone."""
         names = "detector", "weights", "detections", "classes", "stride"

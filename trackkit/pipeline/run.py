@@ -105,12 +105,10 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
         steps = with_progress(steps, "Tracking", left, options.get("progress", False))
 
         def flush() -> None:
+            """A resumed run drops these rows again, and carries on from its checkpoint."""
             for due in delay.finish() if delay else ():
                 outputs.write(due, is_predicted=False)
-            if resumer and is_live:  # it will go on
-                study.release()
-            else:
-                study.finish()
+            study.finish()
 
         try:
             for step in steps:
@@ -119,13 +117,13 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
                 if resumer and resumer.is_due():
                     resumer.save(outputs.writers, **outputs.progress)
         except InputError:
-            if is_live and not resumer:  # a stream that is given up loses nothing that was held
+            if is_live:  # a stream that is given up loses nothing that was held back
                 flush()
             raise
-        if not (resumer and stop.has_cut and not is_live):
-            flush()
-        if resumer and (is_live or stop.has_cut):
+        if resumer:
             resumer.save(outputs.writers, **outputs.progress)
+        if is_live or not (resumer and stop.has_cut):
+            flush()
         if stop.has_cut and not is_live:
             if resumer:
                 logger.warning("Stopped early. Run the same again to carry on.")

@@ -68,6 +68,7 @@ class GroundJob(Job):
             area=self.area,
             start=start if self.feeds.is_live else start and start - timedelta(0, feed.view.offset),
             origin=self.origin(self._rig, self.tracker_identity[0]),
+            **self.timing(),
         )
 
     def row_writer(self, path: PathLike, **options: Any) -> Any:

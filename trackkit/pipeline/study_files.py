@@ -4,8 +4,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from math import inf
 from pathlib import Path
 from typing import Any, TypedDict
+
+import numpy as np
 
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger, replacing, writing
@@ -35,6 +38,8 @@ _TABLES = {
 }
 _MEASURES = "dwell", "speed", "seconds", "path_"
 FIRST_RELEASES_EVENT_COLUMNS = 8
+LONGEST_LIVE_WAIT = 60.0  # seconds that an event is held back
+HOLE_SECONDS, HOLE_FRAMES = 2.0, 3  # a step that is too long by more than both is a hole
 REFRESH_SECONDS = 30.0  # between the pictures and reports of a run that is being watched
 OUTPUTS = "counts", "events", "movements", "objects", "heatmap", "dwell_heatmap", "report"
 _PICTURES = {"heatmap": PRESENCE, "dwell_heatmap": DWELL}
@@ -94,6 +99,7 @@ class StudyFiles:
             [HeatGrid(each) for each in bounds] if follows else (),
             interval,
             units.lower(),
+            LONGEST_LIVE_WAIT if setting.is_live else inf,
         )
         # What must be the same to carry on from a checkpoint; None where it is the default.
         self.identity = {"interval": interval, "start": start and str(start)}
@@ -106,6 +112,7 @@ class StudyFiles:
         self.rows: dict[str, list[Row]] = {name: [] for name in self.streamed if keeps_rows}
         self._writers: dict[str, RowWriter] = {}
         self._is_watched, self._totals, self._refresh_at = False, "", 0.0
+        self._frame = 0
         self._check()
 
     @property
@@ -142,14 +149,15 @@ class StudyFiles:
             yield self._writers
 
     def add(self, frames: Sequence[int], steps: Steps) -> None:
+        setting, times = self.setting, np.append(self.study.ledger.time, steps.times)
+        counted = np.minimum(np.diff(frames, prepend=self._frame), setting.max_frame_step)
+        expected, self._frame = counted / setting.fps, frames[-1]
+        is_hole = np.diff(times) - expected > max(HOLE_SECONDS, HOLE_FRAMES / setting.fps)
+        for k in np.flatnonzero(is_hole):
+            self.study.add_hole(float(times[k] + expected[k]), float(times[k + 1]))
         self.study.add(frames, steps)
         self._drain()
         self._refresh()
-
-    def release(self) -> None:
-        """Write the events that are held back, though the study may go on."""
-        self.study.release()
-        self._drain()
 
     def finish(self) -> None:
         self.study.finish()
