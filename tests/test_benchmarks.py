@@ -11,6 +11,8 @@ from support import ROOT, STORED, blocks
 
 import trackkit
 from trackkit.counting import Counter
+from trackkit.simulation import simulate
+from trackkit.training.clips import Clip
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +92,9 @@ def test_the_first_releases_default_scores_as_it_did(mot17):
 def test_each_row_of_the_ablation_changes_the_tracker(data):
     whole, clips = trackkit.recipes.adaptive(signatures=False), SUITES["mot17-5fps"].load(data)
     clips += SUITES["mot20-yolov10"].load(data)  # which has faint boxes
+    clips += [
+        Clip.of_scene(simulate(seed, "balls", frames=200)) for seed in range(4)
+    ]  # and lone ones
     recipes = [whole, *dict(ablation.variants(whole)).values()]
     assert (
         len({tuple(c.track(recipe).xyxy.sum() for c in clips) for recipe in recipes})

@@ -72,7 +72,8 @@ def test_suites(extra, data, suite, hota):
     theirs = oracle.scores_of([oracle.prepared(clip.truth, found, clip.rules)])
     assert oracle.gap(clip.score(found), theirs) < 1e-9
     with pytest.raises(InputError, match="--shift 1 "):
-        check_shift(clips[-1].truth, shifted(tracker.run(clips[-1]), -1), suite)
+        for each in clips:  # where nearly everything stands still, one clip may not show it
+            check_shift(each.truth, shifted(tracker.run(each), -1), suite)
 
 
 def test_a_tracker_that_lags_is_not_refused(data):
