@@ -22,6 +22,7 @@ from .engine.tracker import Tracker as Tracker
 from .evaluation import evaluate as evaluate
 from .geometry.camera import Camera as Camera
 from .geometry.lens import Lens as Lens
+from .geometry.masks import Mask as Mask
 from .geometry.self_calibration import self_calibrate as self_calibrate
 from .linking.lagged import LaggedTracker as LaggedTracker
 from .linking.refining import refine as refine

@@ -7,13 +7,19 @@ import numpy as np
 
 from trackkit.core.arrays import Floats
 from trackkit.core.errors import InputError, import_extra
+from trackkit.data.foreign import SUPERVISION_CORNERS
+from trackkit.data.shapes import MASKS, ROTATED
 from trackkit.data.tracks import Tracks
+from trackkit.geometry.rotated import corners_of
 
 
 def to_boxmot(tracks: Tracks) -> Floats:
-    """Rows of x1, y1, x2, y2, ID, score, class and detection index."""
+    """Rows of x1, y1, x2, y2, ID, score, class and detection index.
+
+    Rotated boxes have their five numbers in place of those four.
+    """
     columns = tracks.ids, tracks.scores, tracks.class_ids, tracks.detection_index
-    return np.column_stack([tracks.xyxy, *columns])
+    return np.column_stack([tracks.xyxy if tracks.xywhr is None else tracks.xywhr, *columns])
 
 
 def to_supervision(tracks: Tracks, detections: Any = None) -> Any:
@@ -25,7 +31,14 @@ def to_supervision(tracks: Tracks, detections: Any = None) -> Any:
     if detections is None:
         kind = import_extra("supervision", extra="supervision").Detections
         columns = tracks.xyxy.copy(), None, tracks.scores.copy(), tracks.class_ids, tracks.ids
-        return kind(*columns, data=dict(tracks.user_data or {}))
+        data = dict(tracks.placed_data())
+        masks = data.pop(MASKS, None)
+        if ROTATED in data:
+            data[SUPERVISION_CORNERS] = corners_of(data.pop(ROTATED))
+        result = kind(*columns, data=data)
+        if masks is not None and (known := next(filter(None, masks), None)):
+            result.mask = np.array([m.full() if m else known.full() & False for m in masks])
+        return result
     seen = _seen(tracks, len(detections))
     chosen = detections[seen.detection_index]
     chosen.tracker_id = seen.ids
@@ -33,11 +46,16 @@ def to_supervision(tracks: Tracks, detections: Any = None) -> Any:
 
 
 def to_ultralytics(tracks: Tracks, results: Any) -> Any:
-    """The tracked rows of the `Results` that went into `update`, with `boxes.id` set."""
-    seen = _seen(tracks, len(results.boxes))
+    """The tracked rows of the `Results` that went into `update`, with `boxes.id` or `obb.id`."""
+    name = "obb" if results.boxes is None else "boxes"
+    seen = _seen(tracks, len(getattr(results, name)))
     chosen = results[seen.detection_index.tolist()]
-    rows, like = np.ascontiguousarray(to_boxmot(seen)[:, :7], np.float32), results.boxes.data
-    chosen.update(boxes=like.new_tensor(rows) if hasattr(like, "new_tensor") else rows)
+    rows, like = (
+        np.ascontiguousarray(to_boxmot(seen)[:, :-1], np.float32),
+        getattr(results, name).data,
+    )
+    if len(seen) or name == "boxes":
+        chosen.update(**{name: like.new_tensor(rows) if hasattr(like, "new_tensor") else rows})
     return chosen
 
 

@@ -50,8 +50,13 @@ from trackkit.multicam.handover import Handover
 from trackkit.multicam.projection import Projection
 from trackkit.multicam.scores import ViewScores
 from trackkit.multicam.visibility import Visibility
+from trackkit.shapes.costs import OKS, KeypointComparison, MaskComparison, MaskIoU
+from trackkit.shapes.following import Keypoints, Masks
+from trackkit.shapes.points import PointLikelihood, PointMotion
+from trackkit.shapes.rotated import RotatedBoxes
 
 __all__ = [
+    "OKS",
     "AdaptiveKalman",
     "Appearance",
     "AppearanceTrust",
@@ -83,20 +88,28 @@ __all__ = [
     "Interlude",
     "IoU",
     "Kalman",
+    "KeypointComparison",
+    "Keypoints",
     "LearntCost",
     "LearntStatus",
     "Lifecycle",
     "Likelihood",
     "Mahalanobis",
+    "MaskComparison",
+    "MaskIoU",
+    "Masks",
     "Minimum",
     "MotionModel",
     "NoDuplicates",
     "Noise",
     "OpticalFlow",
     "PairNetwork",
+    "PointLikelihood",
+    "PointMotion",
     "Projection",
     "RegionDensity",
     "Resemblance",
+    "RotatedBoxes",
     "ScoreDifference",
     "ScoreScale",
     "Signatures",

@@ -14,9 +14,12 @@ import pytest
 from scenes import box, square_video, texture
 
 import trackkit
-from trackkit import InputError, create_detector, interop
+from trackkit import InputError, create_detector, create_tracker, interop
+from trackkit.data.detections import as_detections
 from trackkit.detectors import FasterRcnn, Reid, Yolox, download
+from trackkit.geometry.masks import mask_ious
 from trackkit.geometry.overlap import iou_matrix
+from trackkit.geometry.rotated import rotated_ious
 from trackkit.io import open_source
 from trackkit.pipeline.threads import spread
 
@@ -346,3 +349,56 @@ def test_a_dynamic_export_gets_the_pictures_aspect(ultralytics, extra, tmp_path)
     assert detect._model.letterboxed([image], True, True)[0].shape == (1, 3, 64, 160)
     ours = detect(image)
     assert len(ours) > 0 and iou_matrix(ours.xyxy, theirs.xyxy.double().numpy()).max(1).min() > 0.99
+
+
+@pytest.mark.parametrize("is_end_to_end", [False, True])
+@pytest.mark.parametrize(
+    ("task", "head"),
+    [
+        ("obb", ["OBB", ["nc", 1]]),
+        ("pose", ["Pose", ["nc", [5, 3]]]),
+        ("segment", ["Segment", ["nc", 8, 16]]),
+    ],
+    ids=["obb", "pose", "segment"],
+)
+def test_exports_with_shapes_match_ultralytics(
+    ultralytics, extra, tmp_path, task, head, is_end_to_end
+):
+    torch, _, _ = extra("torch"), extra("onnx"), extra("onnxruntime")
+    torch.manual_seed(0)
+    layers = {"backbone": [[-1, 1, "Conv", [16, 3, 2]]] * 5, "head": [[[2, 3, 4], 1, *head]]}
+    settings = {"nc": 2, "end2end": is_end_to_end} | (
+        {"kpt_shape": [5, 3]} if task == "pose" else {}
+    )
+    (tmp_path / "y.yaml").write_text(json.dumps(settings | layers))
+    model = ultralytics.YOLO(str(tmp_path / "y.yaml"), task=task)
+    for weight in (
+        w for name, w in model.model.named_parameters() if w.ndim > 1 and "dfl" not in name
+    ):
+        torch.nn.init.normal_(weight, std=0.2)
+    model.save(tmp_path / "y.pt")
+    weights = ultralytics.YOLO(tmp_path / "y.pt").export(format="onnx", imgsz=160, simplify=False)
+    image = texture()[:160]
+    (result,) = ultralytics.YOLO(weights)(
+        image, conf=0.1, imgsz=160, retina_masks=True, verbose=False
+    )
+    ours, theirs = create_detector(weights=weights)(image), as_detections(result)
+    nearest = iou_matrix(theirs.xyxy, ours.xyxy).argmax(axis=1)
+    assert len(theirs) > 2 and np.allclose(ours.scores[nearest], theirs.scores, atol=1e-4)
+    if task == "obb":
+        assert (
+            len(ours) == len(theirs)
+            and rotated_ious(ours.xywhr[nearest], theirs.xywhr).min() > 0.999
+        )
+    elif task == "pose":
+        np.testing.assert_allclose(ours.keypoints[nearest], theirs.keypoints, atol=0.01)
+    else:
+        assert (
+            np.median(mask_ious(ours.masks, theirs.masks, nearest, np.arange(len(theirs)))) > 0.99
+        )
+        (small,) = ultralytics.YOLO(weights)(image, conf=0.1, imgsz=160, verbose=False)
+        rows = np.arange(min(len(small), len(theirs)))
+        assert np.median(mask_ious(as_detections(small).masks, theirs.masks, rows, rows)) > 0.8
+    tracks = create_tracker("sort", min_score=0).update(result)
+    tracked = interop.to_ultralytics(tracks, result)
+    assert (tracked.obb if task == "obb" else tracked.boxes).id.tolist() == tracks.ids.tolist()

@@ -8,8 +8,9 @@ from suites import SUITES
 
 from trackkit import InputError
 from trackkit.data.trajectories import Paths, Trajectories
-from trackkit.evaluation import RULES, pairs, score_paths, score_sequence
+from trackkit.evaluation import RULES, score_paths, score_sequence
 from trackkit.evaluation.shift import check_shift, shifted
+from trackkit.geometry import overlap
 
 PLAIN = RULES["mot15"]
 
@@ -88,7 +89,7 @@ def test_many_ids_need_no_matrix():
 
 
 def test_too_many_overlaps_are_refused_before_the_memory_is_taken():
-    ids = np.arange(int(pairs.MAX_PAIRS**0.5) + 1)
+    ids = np.arange(int(overlap.MAX_PAIRS**0.5) + 1)
     rows = Trajectories(0 * ids + 1, ids, np.tile([0.0, 0, 40, 100], (len(ids), 1)))
     with pytest.raises(InputError, match="100,000,000 pairs"):
         score_sequence(rows, rows, PLAIN)

@@ -28,7 +28,9 @@ class NoDuplicates(Interlude):
     min_score: float = 0.29  # fainter boxes are not looked at
 
     def intervene(self, tracks: TrackTable, frame: Frame) -> None:
-        _discount.call(frame.detections.data, self._settings)
+        rotation = frame.detections.rotation
+        discount = _discount.rotated if rotation else _discount.call
+        discount(frame.detections.data, self._settings, rotation)
 
 
 class Coasting(Component):
@@ -48,7 +50,7 @@ class Coasting(Component):
 
 @Direct
 @allocating_kernel
-def _discount(detections: Floats, settings: Records) -> None:
+def _discount(detections: Floats, settings: Records, rotation: int | None) -> None:
     """Lower the confidence of unmatched boxes that others cover, and suppress the duplicates."""
     rule = settings[0]
     answers = np.empty((len(detections), WIDTH))
@@ -56,7 +58,7 @@ def _discount(detections: Floats, settings: Records) -> None:
         match, score = detections[k, c.MATCH], detections[k, c.SCORE]
         answers[k, RANK] = inf if match >= 0 else score if match == c.FREE else nan
         answers[k, ASKED] = match == c.FREE and detections[k, c.CONFIDENCE] >= rule.min_score
-    covering(detections, answers)
+    covering(detections, answers, rotation)
     for k in range(len(detections)):
         detections[k, c.CONFIDENCE] -= rule.discount * answers[k, COVERED]
         if answers[k, OVERLAP] > rule.max_iou:
@@ -76,7 +78,7 @@ def _coast(tracks: Floats, column: int, settings: Records) -> None:
             pp = planar.symmetric_at(tracks[k], column + planar.PP)
             is_sure = pp[0] / width**2 + pp[3] / height**2 < rule.max_spread**2
             answers[k, ASKED] = is_sure and tracks[k, c.UNSEEN_SECONDS] <= rule.max_seconds
-    covering(tracks, answers)
+    covering(tracks, answers, None)
     for k in range(len(tracks)):
         if answers[k, COVERED] >= rule.min_cover and answers[k, OVERLAP] < SAME_OBJECT:
             tracks[k, c.REPORTED] = 1

@@ -108,7 +108,7 @@ def _judge(detections: Floats, column: int, state: Floats, settings: Records, dt
         detections[k, c.CONFIDENCE] = confidence
         shadows[k, RANK] = detections[k, c.SCORE] if usable else nan
         shadows[k, ASKED] = FAINT < confidence < 1.0 and scale.shadow > 0.0
-    covering(detections, shadows)
+    covering(detections, shadows, None)
     for k in range(len(detections)):
         if shadows[k, COVERED] > 0.0:
             detections[k, c.CONFIDENCE] **= 1.0 + scale.shadow * shadows[k, COVERED]

@@ -1,6 +1,7 @@
 """HSV signatures: what colours an object has, from top to bottom."""
 
 from math import isfinite, nan, sqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,7 @@ from trackkit.core.arrays import Floats, Image, Ints, as_boxes, check_image
 from trackkit.core.component import Component, Frame
 from trackkit.core.jit import allocating_kernel, helper, inline
 from trackkit.core.table import Table, TrackTable
+from trackkit.data.shapes import MASKS
 from trackkit.geometry import grid
 from trackkit.geometry.boxes import Box, box_at, size_of, touches
 
@@ -22,21 +24,39 @@ FULL_CHROMA = 40.0  # from this spread between its channels, a pixel counts whol
 BACKGROUND_DISCOUNT = 1.0
 
 
-def hsv_signatures(image: Image, xyxy: ArrayLike, solid: ArrayLike | None = None) -> Floats:
+def hsv_signatures(
+    image: Image, xyxy: ArrayLike, solid: ArrayLike | None = None, masks: Any = None
+) -> Floats:
     """A unit vector for each box, or zeros if too little of it can be seen.
 
     Args:
         image: BGR.
         xyxy: (N, 4) boxes, which may leave the image.
         solid: which boxes hide those behind them (whose feet are higher up); by default all.
+        masks: a `Mask` or None for each box; only the colours within it count.
     """
     check_image(image)
     boxes = as_boxes(xyxy)
     occluders = boxes if solid is None else boxes[np.asarray(solid, bool)]
     pixels = image if image.ndim == 3 else np.repeat(image[..., None], 3, axis=2)
     signatures = np.zeros((len(boxes), LENGTH))
-    _describe(np.ascontiguousarray(pixels), boxes, occluders, signatures)
+    shown = np.ones((1, ROWS, ACROSS), bool) if masks is None else _samples_within(masks, boxes)
+    occluders = occluders if masks is None else occluders[:0]  # a mask leaves out what is hidden
+    _describe(np.ascontiguousarray(pixels), boxes, occluders, shown, signatures)
     return signatures
+
+
+def _samples_within(masks: Any, boxes: Floats) -> Any:
+    """(N, ROWS, ACROSS): which of each box's samples lie on its mask."""
+    shown = np.ones((max(len(boxes), 1), ROWS, ACROSS), bool)
+    down, across = ((np.arange(count) + 0.5) / count for count in (ROWS, ACROSS))
+    for k, (mask, (x1, y1, x2, y2)) in enumerate(zip(masks, boxes.tolist(), strict=True)):
+        if mask and mask.area and isfinite(x1 + y1 + x2 + y2):
+            columns = np.floor(x1 + (x2 - x1) * across - mask.corner[0]).clip(-1, mask.width)
+            rows = np.floor(y1 + (y2 - y1) * down - mask.corner[1]).clip(-1, mask.height)
+            padded = mask.within(*mask.corner, mask.width + 1, mask.height + 1)
+            shown[k] = padded[rows.astype(int)[:, None], columns.astype(int)]
+    return shown
 
 
 class Signatures(Component):
@@ -61,7 +81,9 @@ class Signatures(Component):
 def signatures_of(found: Table, image: Image, min_score: float, solid_score: float) -> Floats:
     confidence = np.where(found["match"] == c.FREE, found["confidence"], nan)
     boxes = np.where((confidence >= min_score)[:, None], found.xyxy, nan)
-    return hsv_signatures(image, boxes, confidence >= solid_score)
+    return hsv_signatures(
+        image, boxes, confidence >= solid_score, (found.user_data or {}).get(MASKS)
+    )
 
 
 @inline
@@ -109,7 +131,9 @@ def _is_hidden(x: float, y: float, in_front: Floats) -> bool:
 
 
 @helper
-def _sign(image: Image, box: Box, in_front: Floats, signature: Floats, around: Floats) -> None:
+def _sign(
+    image: Image, box: Box, in_front: Floats, shown: Any, signature: Floats, around: Floats
+) -> None:
     (width, height), seen, total, beside = size_of(box), 0.0, 0.0, 1e-9
     for k in range(BINS):
         around[k] = 0.0
@@ -118,6 +142,7 @@ def _sign(image: Image, box: Box, in_front: Floats, signature: Floats, around: F
         for across in range(ACROSS):
             place = (across + 0.5) / ACROSS
             x, weight = box[0] + width * place, (4.0 * place * (1.0 - place)) ** 2
+            weight *= shown[row, across]
             total += weight
             if not _is_hidden(x, y, in_front):
                 seen += weight * _count(stripe, image, x, y, weight)
@@ -129,7 +154,7 @@ def _sign(image: Image, box: Box, in_front: Floats, signature: Floats, around: F
         signature[k] /= 1.0 + BACKGROUND_DISCOUNT * BINS * around[k % BINS] / beside
         energy += signature[k]
     for k in range(LENGTH):  # roots, so that a dot product is the Bhattacharyya coefficient
-        signature[k] = sqrt(signature[k] / energy) if seen >= MIN_VISIBLE * total else 0.0
+        signature[k] = sqrt(signature[k] / energy) if seen >= MIN_VISIBLE * total > 0.0 else 0.0
 
 
 @inline
@@ -144,8 +169,13 @@ def _in_front(box: Box, occluders: Floats, nearby: Ints, chosen: Floats) -> int:
 
 
 @allocating_kernel
-def _describe(image: Image, boxes: Floats, occluders: Floats, signatures: Floats) -> None:
-    """Fill (N, LENGTH) `signatures` for (N, 4) boxes, leaving out what (M, 4) occluders hide."""
+def _describe(
+    image: Image, boxes: Floats, occluders: Floats, shown: Any, signatures: Floats
+) -> None:
+    """Fill (N, LENGTH) `signatures` for (N, 4) boxes, leaving out what (M, 4) occluders hide.
+
+    `shown` marks the samples that count: for each box, or once for all.
+    """
     in_cells, indices = np.empty((len(occluders), 4)), np.empty((3, len(occluders) + 2), np.int64)
     order, starts, nearby = indices[0], indices[1], indices[2]
     cells = grid.build(occluders, len(boxes), in_cells, order, starts)
@@ -156,4 +186,4 @@ def _describe(image: Image, boxes: Floats, occluders: Floats, signatures: Floats
         if width > 0.0 and height > 0.0 and isfinite(width + height):
             found = grid.touching(cells, in_cells, order, starts, box, nearby)
             count = _in_front(box, occluders, nearby[:found], chosen)
-            _sign(image, box, chosen[:count], signatures[k], around)
+            _sign(image, box, chosen[:count], shown[min(k, len(shown) - 1)], signatures[k], around)

@@ -11,6 +11,8 @@ import numpy as np
 
 from trackkit.appearance.memory import nearest_distance
 from trackkit.appearance.odds import log_odds
+from trackkit.association.listing import LISTED as LENGTH
+from trackkit.association.listing import cost_of
 from trackkit.core import columns as c
 from trackkit.core.arrays import Floats, Record, Records
 from trackkit.core.jit import inline
@@ -35,7 +37,7 @@ from trackkit.motion.planar import vector_at
 
 IOU, CENTRE_DISTANCE, GROUND_DISTANCE, MAHALANOBIS, LIKELIHOOD, HEADING, SIZE_CHANGE = range(7)
 SCORE_DIFFERENCE, DOUBT, TRACK_COLUMN, COSINE, RESEMBLANCE, FOOTPRINTS, FUNCTION = range(7, 14)
-GROUND_LIKELIHOOD, COORDINATE_CONSTRAINT, LISTED = range(14, 17)
+GROUND_LIKELIHOOD, COORDINATE_CONSTRAINT, LISTED, SILENT = range(14, 18)
 SCALE, ADD, MINIMUM, GATE = range(100, 104)
 
 TOLERANCE = 1e-9  # so that a value equal to its limit passes in spite of rounding
@@ -69,13 +71,16 @@ _INSTRUCTION = np.dtype(
 
 def instruction(op: int, **operands: Any) -> Records:
     step = np.zeros(1, _INSTRUCTION)
-    for name, value in ({"op": op, "scale": 1.0} | operands).items():
+    for name, value in (
+        {"op": op, "scale": 1.0} | ({"count": LENGTH} if op == LISTED else {}) | operands
+    ).items():
         step[name] = value
     return step
 
 
 def _is_silent(step: Records) -> bool:
-    return bool(step["op"] in (COSINE, RESEMBLANCE) and step["count"] == 0 and not step["required"])
+    has_none = step["op"] in (COSINE, RESEMBLANCE) and step["count"] == 0 and not step["required"]
+    return bool(has_none or step["op"] == SILENT)
 
 
 def finished(steps: list[Records]) -> list[Records]:
@@ -108,6 +113,8 @@ def _iou(step: Record, track: Floats, detection: Floats) -> float:
     shared = intersection(a, b)
     union = area_of(a) + area_of(b) - area_of(shared)
     overlap = area_of(shared) / union
+    if step.sight:  # rotated boxes
+        overlap = -cost_of(track, detection, (step.trust, step.sight), 0.0)
     if not overlap >= step.value - TOLERANCE:
         return inf
     if step.by_height:
@@ -150,11 +157,9 @@ def _ground_likelihood(step: Record, track: Floats, detection: Floats) -> float:
 
 @inline
 def _listed(step: Record, track: Floats, detection: Floats) -> float:
-    """The value that a component listed for this track, in the detection's (key, value) pairs."""
-    for k in range(step.count):
-        if detection[step.sight + 2 * k] == track[step.column]:
-            return float(detection[step.sight + 2 * k + 1])
-    return inf if step.required else nan
+    """What a component listed for the pair, or else the step's value; plus its weight."""
+    lists = step.column, step.sight
+    return float(step.weight + cost_of(track, detection, lists, step.value, step.count))
 
 
 @inline
@@ -259,7 +264,7 @@ def _term(step: Record, track: Floats, detection: Floats, embedding: Floats) -> 
         return gaussian.excess_cost(_ground_distance(track, detection), step.value, step.weight)
     if step.op == LISTED:
         return _listed(step, track, detection)
-    return _appearance(step, track, embedding)
+    return nan if step.op == SILENT else _appearance(step, track, embedding)
 
 
 @inline

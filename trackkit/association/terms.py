@@ -23,7 +23,10 @@ from trackkit.motion.kalman import BOX_FILTER, GROUND_FILTER, Kalman
 
 
 class IoU(Cost):
-    """One minus intersection over union: 0 for equal boxes, 1 for boxes that do not touch."""
+    """One minus intersection over union: 0 for equal boxes, 1 for boxes that do not touch.
+
+    Rotated boxes go by their true shapes, but with a `buffer` or "last_seen" by their hulls.
+    """
 
     min_iou: float = Field(default=0.0, ge=0, le=1)  # pairs that overlap less are forbidden
     buffer: NonNegativeFloat = 0.0  # first grow every side by this fraction of the box's size
@@ -33,8 +36,12 @@ class IoU(Cost):
     box: Literal["predicted", "last_seen"] = "predicted"
 
     def instructions(self, context: Context) -> Iterator[Records]:
+        name, rotated = c.ROTATED_OVERLAPS, {}
+        if name in context.detection_layout and self.box == "predicted" and not self.buffer:
+            rotated = {"trust": context.layout[name][0], "sight": context.detection_layout[name][0]}
         yield instruction(
             program.IOU,
+            **rotated,
             column=self._column,
             value=self.min_iou,
             buffer=self.buffer,

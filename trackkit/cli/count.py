@@ -13,6 +13,7 @@ from trackkit.core.errors import InputError
 TracksFile = Annotated[Path, Argument(help="Boxes or ground positions with IDs, in any format.")]
 Video = Annotated[str | None, Argument(help="Their video, image folder or rig file.")]
 CameraFile = Annotated[Path | None, options.file("A calibration: adds metres and speeds.")]
+Points = Annotated[bool, Option("--points", help="The file's x and y are pixels, not metres.")]
 Fps = Annotated[float | None, Option(help="The frame rate, in place of the file's or the video's.")]
 
 
@@ -26,6 +27,7 @@ def count(
     classes: options.Classes = None,
     columns: options.Columns = None,
     size: options.Size = None,
+    points: Points = False,
     overwrite: options.Overwrite = False,
     study: Any,
 ) -> None:
@@ -36,7 +38,9 @@ def count(
         raise InputError("Give --zones FILE, or an output such as --report study.html.")
     reading = _reading(camera, fps, classes, columns, size)
     with announcing_compilation():
-        tables = studies.count(tracks, video, overwrite=overwrite, **reading, **study)
+        tables = studies.count(
+            tracks, video, points=points, overwrite=overwrite, **reading, **study
+        )
     say_counts(tables.counts, study.get("units"))
     say(f"{len(tables.objects)} objects.{wrote(*files_of(study))}")
 
@@ -52,6 +56,7 @@ def render(
     classes: options.Classes = None,
     columns: options.Columns = None,
     size: options.Size = None,
+    points: Points = False,
     overwrite: options.Overwrite = False,
     study: Any,
 ) -> None:
@@ -63,7 +68,9 @@ def render(
         _reading(camera, fps, classes, columns, size),
     )
     with announcing_compilation():
-        tables = studies.render(tracks, video, out, True, overwrite=overwrite, **reading, **study)
+        tables = studies.render(
+            tracks, video, out, True, points=points, overwrite=overwrite, **reading, **study
+        )
     say_counts(tables.counts, study.get("units"))
     say(f"{len(tables.objects)} objects.{wrote(out, *files_of(study))}")
 

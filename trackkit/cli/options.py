@@ -44,7 +44,7 @@ Format = Annotated[
     Option(
         "--format",
         metavar="NAME",
-        help="txt, csv, jsonl, parquet, cvat, coco, kitti or ultralytics, whatever the suffix.",
+        help="txt, csv, jsonl, parquet, cvat, coco, kitti, mots or ultralytics; else by suffix.",
     ),
 ]
 Columns = Annotated[

@@ -39,6 +39,10 @@ GROUND_XX, GROUND_XY, GROUND_YY = 14, 15, 16  # covariance of the ground positio
 TRACKED, UNCONFIRMED, LOW_SCORE, INVALID, SUPPRESSED = 0, 1, 2, 3, 4
 
 
+# Columns of both tables once there are rotated boxes: sizes and angles, and listed overlaps.
+ROTATION, ROTATED_OVERLAPS = "_rotation", "_rotated_overlaps"
+
+
 class Column(NamedTuple):
     """Where a named column starts in a row, and the shape of one row's value."""
 

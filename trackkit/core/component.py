@@ -34,6 +34,7 @@ class Component(Part):
     uses_images: ClassVar[bool] = True  # if no part does, a pipeline need not decode the video
     needs_sight: ClassVar[bool] = False  # it is idle in frames with no image and no embeddings
     across_cameras: ClassVar[bool] = False  # it works only in a `MultiCameraTracker`
+    shape: ClassVar[str | None] = None  # it is left out until a detection has this, such as "masks"
     requires: ClassVar[tuple[str, ...]] = ()  # track columns that other parts must own
 
     def columns(self) -> Shapes:

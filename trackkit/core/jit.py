@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
@@ -45,18 +45,22 @@ class Direct(Generic[Arguments, Result]):
     """A kernel that runs on every frame, always with the same argument types.
 
     After the first time, `call` is the machine code itself. Numba's search for a matching
-    signature would otherwise take a seventh of a typical frame.
+    signature would otherwise take a seventh of a typical frame. `rotated` is the same for a
+    kernel's second signature, which only those who have rotated boxes compile.
     """
 
-    __slots__ = ("call",)
+    __slots__ = ("call", "rotated")
     call: Callable[Arguments, Result]
+    rotated: Callable[Arguments, Result]
 
     def __init__(self, compiled: Callable[Arguments, Result]) -> None:
-        def first_call(*arguments: Any) -> Any:
-            self.call = cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
-            return cast(Any, self.call)(*arguments)
+        def first_call(name: str, *arguments: Any) -> Any:
+            code = cast(Any, compiled).compile(tuple(map(numba.typeof, arguments)))
+            setattr(self, name, code)
+            return code(*arguments)
 
-        self.call = compiled if numba.config.DISABLE_JIT else cast(Any, first_call)
+        for name in self.__slots__:
+            setattr(self, name, compiled if numba.config.DISABLE_JIT else partial(first_call, name))
 
 
 def helper(function: Function) -> Function:

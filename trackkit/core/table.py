@@ -80,6 +80,11 @@ class Table:
     def __setitem__(self, name: str, values: Any) -> None:
         self[name][...] = values
 
+    @property
+    def rotation(self) -> int | None:
+        """Where its rotated boxes' column starts, if it has any."""
+        return self.layout[c.ROTATION].start if c.ROTATION in self.layout else None
+
     def take(self, rows: Ints) -> "Table":
         """A copy of some rows."""
         table = Table(self.data.take(rows, axis=0), self.layout)

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from trackkit.core.arrays import Floats, Ints
+from trackkit.core.user_data import UserData
+from trackkit.data.shapes import POINT
 from trackkit.data.tracks import People
 from trackkit.data.trajectories import Rows
 
@@ -36,7 +38,7 @@ class Steps:
             {0: ended} if ended else {},
             tracks.ids,
             tracks.class_ids,
-            None if isinstance(tracks, People) else tracks.xyxy,
+            None if isinstance(tracks, People) else _boxes(tracks.xyxy, tracks.user_data or {}),
             tracks.xy if on_ground else None,
             tracks.speed if on_ground else np.full(len(tracks), np.nan),
         )
@@ -57,6 +59,14 @@ class Steps:
         """(N, 2): the time of each row's step, and of the step before; of the first, `before`."""
         both = np.column_stack([self.times, np.append(before, self.times[:-1])])
         return both[self.row_steps]
+
+
+def _boxes(xyxy: Any, data: UserData) -> Any:
+    """A point's box is flat, so that either anchor is the point."""
+    if POINT not in data:
+        return xyxy
+    middles = (xyxy[:, 1] + xyxy[:, 3]) / 2
+    return np.column_stack([xyxy[:, 0], middles, xyxy[:, 2], middles])
 
 
 def step_frames(rows: Rows, length: int | None = None) -> Ints:
@@ -80,6 +90,6 @@ def in_chunks(rows: Rows, frames: Ints, times: Floats) -> Iterator[tuple[Ints, S
         for k in range(*ends.searchsorted([int(first), int(stop)])):
             ended.setdefault(int(ends[k] - first), []).append(int(ids[k]))
         speeds = np.full(len(part), np.nan) if part.velocity is None else np.hypot(*part.velocity.T)
-        columns = part.ids, part.class_ids, part.xyxy, part.xy, speeds
+        columns = part.ids, part.class_ids, _boxes(part.xyxy, part.data), part.xy, speeds
         own_bounds = bounds[first : stop + 1] - bounds[first]
         yield frames[first:stop], Steps(times[first:stop], own_bounds, ended, *columns)

@@ -9,14 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from trackkit.core.arrays import Floats, Ints, as_floats
 from trackkit.core.errors import InputError
+from trackkit.data.foreign import foreign_columns
+from trackkit.data.shapes import KEYPOINTS, MASKS, ROTATED, SHAPES, HasShapes, checked
+from trackkit.geometry.rotated import hulls_of
 
 MAX_CLASS_ID = 2**31
 ARRAY_COLUMNS = "x1, y1, x2, y2, score and optionally class"
 
 
 @dataclass(init=False, eq=False, slots=True)
-class Detections:
+class Detections(HasShapes):
     """Parallel columns with a row for each detection. Indexes like an array.
+
+    `masks` are (N, height, width), COCO's run lengths or `Mask`s; `keypoints`, (N, K, 2 or 3).
 
     >>> found = Detections([[10, 20, 50, 120], [0, 0, 5, 5]], scores=[0.9, 0.2])
     >>> len(found[found.scores > 0.5])
@@ -41,10 +46,12 @@ class Detections:
         scores: ArrayLike,
         class_ids: ArrayLike | None = None,
         embeddings: ArrayLike | None = None,
+        masks: Any = None,
+        keypoints: ArrayLike | None = None,
+        data: Mapping[str, Any] | None = None,
         *,
         xy: ArrayLike | None = None,
         xy_covariance: ArrayLike | None = None,
-        data: Mapping[str, Any] | None = None,
     ) -> None:
         self.xyxy = _column("xyxy", xyxy, (None, 4))
         count = len(self.xyxy)
@@ -58,14 +65,32 @@ class Detections:
         self.embeddings = _optional("embeddings", embeddings, (count, None))
         self.xy = _optional("xy", xy, (count, 2))
         self.xy_covariance = _optional("xy_covariance", xy_covariance, (count, 2, 2))
-        self.data = {k: _own_column(k, values, count) for k, values in (data or {}).items()}
+        given = {**(data or {}), MASKS: masks} if masks is not None else data or {}
+        given = {**given, KEYPOINTS: keypoints} if keypoints is not None else given
+        self.data = {
+            k: checked(k, values, self.xyxy) if k in SHAPES else _own_column(k, values, count)
+            for k, values in given.items()
+        }
+
+    @classmethod
+    def from_rotated(
+        cls, xywhr: ArrayLike, scores: ArrayLike, class_ids: ArrayLike | None = None, **columns: Any
+    ) -> Self:
+        """Rotated boxes: the centre, the width and height, and radians clockwise."""
+        xywhr = _column("xywhr", xywhr, (None, 5))
+        found = cls(hulls_of(xywhr), scores, class_ids, **columns)
+        found.data[ROTATED] = xywhr
+        return found
 
     @classmethod
     def from_points(cls, xy: ArrayLike, scores: ArrayLike | None = None, **columns: Any) -> Self:
-        """Ground positions in metres, without boxes. Scores default to 1."""
+        """Points without boxes: in any unit, or metres for a ground tracker."""
         xy = _column("xy", xy, (None, 2))
         scores = np.ones(len(xy)) if scores is None else scores
         return cls(np.full((len(xy), 4), np.nan), scores, xy=xy, **columns)
+
+    def _shape(self, name: str) -> Any:
+        return self.data.get(name)
 
     def __len__(self) -> int:
         return len(self.xyxy)
@@ -81,18 +106,8 @@ def as_detections(value: Any) -> Detections:
     """Anything that `Tracker.update` takes, as `Detections`."""
     if isinstance(value, Detections):
         return value
-    if isinstance(value, list) and len(value) == 1 and hasattr(value[0], "boxes"):
-        value = value[0]  # Ultralytics returns a list, even for one image
-    # Other libraries' results are known by their attributes, so none of them is imported.
-    if hasattr(value, "boxes"):  # Ultralytics' Results
-        value = value.boxes
-    if hasattr(value, "conf") and hasattr(value, "cls"):  # Ultralytics' Boxes
-        return Detections(value.xyxy, value.conf, value.cls)
-    if hasattr(value, "confidence"):  # supervision
-        scores = np.ones(len(value.xyxy)) if value.confidence is None else value.confidence
-        return Detections(value.xyxy, scores, value.class_id, data=getattr(value, "data", None))
-    if isinstance(value, Mapping) and {"boxes", "scores"} <= value.keys():  # torchvision
-        return Detections(value["boxes"], value["scores"], value.get("labels"))
+    if columns := foreign_columns(value):
+        return Detections(*columns[:3], data=columns[3])
     array = as_floats(f"Detections ({ARRAY_COLUMNS})", value)
     if array.shape[:1] == (0,):
         return Detections([], [])

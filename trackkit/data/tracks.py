@@ -14,6 +14,7 @@ from trackkit.core.errors import unknown_name
 from trackkit.core.files import PathLike
 from trackkit.core.table import Table
 from trackkit.core.user_data import UserData, rows_of
+from trackkit.data.shapes import POINT, ROTATED, HasShapes
 
 if TYPE_CHECKING:
     from trackkit.data.trajectories import Rows
@@ -93,6 +94,9 @@ class Result(Table):
         """A Matplotlib figure of where the tracks are."""
         return self._as_rows(1).plot(path)
 
+    def placed_data(self) -> UserData:
+        return self.user_data or {}
+
     def _as_rows(self, frame: int) -> "Rows":
         from trackkit.data.trajectories import Paths, Trajectories  # which import this module
 
@@ -106,7 +110,7 @@ class Result(Table):
         return by_id and rows_of(by_id.data, by_id.ids.searchsorted(self.ids))
 
 
-class Tracks(Result):
+class Tracks(Result, HasShapes):
     """The tracks reported in one frame, as parallel columns. A snapshot: yours to keep or change.
 
     `xyxy` (N, 4), `ids`, `scores`, `class_ids` and `detection_index` have a row for each track.
@@ -166,6 +170,18 @@ class Tracks(Result):
     def detection_status(self) -> Ints:
         """For each detection passed to `update`, a `DetectionStatus` value."""
         return self.detections.data[:, c.STATUS].astype(np.int64)
+
+    def _shape(self, name: str) -> Any:
+        return self.placed_data().get(name)
+
+    def placed_data(self) -> UserData:
+        """Its `data`, with rotated boxes and points at the centres of the reported boxes."""
+        data = self.user_data or {}
+        for name in data.keys() & {ROTATED, POINT}:
+            boxes = self.xyxy
+            centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+            data = data | {name: np.hstack([centres, data[name][:, 2:]])}
+        return data
 
     def _with_rows(self, data: Floats, are_lost: bool = False) -> Self:
         box = "filtered" if are_lost else self._report_box

@@ -13,6 +13,7 @@ from trackkit.core.files import PathLike, replacing
 from trackkit.core.table import Table, extended, width_of
 from trackkit.core.user_data import UserData, joined, rows_of
 from trackkit.data.detections import Detections
+from trackkit.data.shapes import POINT, HasShapes
 from trackkit.data.tracks import DataById, People, Result, Tracks
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.overlap import are_truncated, feet_of
@@ -23,7 +24,7 @@ _LAYOUT = extended(c.RESULT_COLUMNS, {"velocity": (2,)})
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Rows(HasShapes):
     """What `Trajectories` and `Paths` share: parallel columns, sorted by frame.
 
     It indexes like an array. A row has a box, a ground position, or both.
@@ -106,7 +107,7 @@ class Rows:
             parts.append(
                 part | {"xy": t.xy.copy(), "velocity": t.velocity} if t.is_on_ground else part
             )
-            data.append(t.user_data)
+            data.append(t.placed_data())
         counts = [len(part["ids"]) for part in parts]
         columns: dict[str, Any] = joined(parts, counts)
         return cls(**columns, data=joined(data, counts))
@@ -146,6 +147,8 @@ class Rows:
         columns[self.PLACES] = self.places
         if (placed := self.on_ground(camera, fps)).xy is not None:
             columns |= {"xy": placed.xy, "velocity": placed.velocity}
+        elif POINT in self.data:
+            columns["xy"] = self.data[POINT]
         gone = np.full((0 if ended is None else len(ended), width_of(_LAYOUT)), np.nan)
         gone[:, c.ID], gone[:, c.STATUS] = 0 if ended is None else ended, c.ENDED
         nothing = Table(np.empty((0, width_of(c.DETECTION_COLUMNS))), c.DETECTION_COLUMNS)
@@ -207,6 +210,9 @@ class Rows:
                 figure.savefig(draft)
         return figure
 
+    def _shape(self, name: str) -> Any:
+        return self.data.get(name)
+
     def _columns(self) -> dict[str, Any]:
         named = ((column.name, getattr(self, column.name)) for column in fields(self))
         return {k: v for k, v in named if v is not None and k not in ("data", "class_names")}
@@ -258,6 +264,12 @@ class Trajectories(Rows):
 
     def detections(self, frames: Iterable[int]) -> Iterator[Any]:
         """For each of these frames, what `Tracker.update` takes: if it can be, an array."""
+        if POINT in self.data:
+            parts = (self[rows] for rows in self.slices(frames))
+            return (
+                Detections.from_points(p.data[POINT], p.scores, class_ids=p.class_ids)
+                for p in parts
+            )
         if self.embeddings is not None or self.data:
             parts = (self[rows] for rows in self.slices(frames))
             return (

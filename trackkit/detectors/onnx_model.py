@@ -75,18 +75,21 @@ class OnnxModel:
         return twin
 
     def __call__(self, batch: Any) -> Any:
-        """The first output for N x 3 x height x width, also if the export fixed another N."""
+        return self.outputs(batch)[0]
+
+    def outputs(self, batch: Any) -> list[Any]:
+        """For N x 3 x height x width, also if the export fixed another N."""
         count, size = len(batch), self._batch or len(batch)
         batch = np.asarray(batch, self._dtype)
         if count == size:
             return self._run(batch)
         padded = np.resize(batch, (-(-count // size) * size, *batch.shape[1:]))
-        parts = np.split(padded, len(padded) // size)
-        return np.concatenate([self._run(part) for part in parts])[:count]
+        results = zip(*map(self._run, np.split(padded, len(padded) // size)), strict=True)
+        return [np.concatenate(parts)[:count] for parts in results]
 
-    def _run(self, batch: Any) -> Any:
+    def _run(self, batch: Any) -> list[Any]:
         try:
-            return self._session.run(None, {self.input_name: batch})[0]
+            return list(self._session.run(None, {self.input_name: batch}))
         except Exception as error:
             cause = " ".join(str(error).split())
             raise InputError(f"{self._weights} failed on one image: {cause}") from error
@@ -143,11 +146,11 @@ class OnnxAdapter(Adapter):
 
 
 def suppress_overlaps(
-    centres: Floats, sizes: Floats, scores: Floats, class_ids: Any, max_iou: float
+    centres: Floats, sizes: Floats, scores: Floats, class_ids: Any, max_iou: float, data: Any = None
 ) -> Detections:
     """Non-maximum suppression within each class; the best detection comes first."""
     corners = centres - sizes / 2
     boxes = np.hstack([corners, sizes]).tolist()
     kept = cv2.dnn.NMSBoxesBatched(boxes, scores.tolist(), class_ids.tolist(), 0.0, max_iou)
-    found = Detections(np.hstack([corners, corners + sizes]), scores, class_ids)
+    found = Detections(np.hstack([corners, corners + sizes]), scores, class_ids, data=data)
     return found[np.array(kept, np.int64)]

@@ -12,6 +12,7 @@ import numpy as np
 from trackkit.core.arrays import Floats, Image, Ints
 from trackkit.core.errors import InputError
 from trackkit.data.detections import Detections
+from trackkit.data.shapes import SHAPES
 from trackkit.detectors.adapter import Adapter, Detector, FunctionDetector
 from trackkit.geometry.overlap import iou_matrix
 from trackkit.io.pictures import CELL, changed_cells, thumbnail_of
@@ -119,6 +120,8 @@ def _are_uncut(xyxy: Floats, tiles: Ints) -> Any:
 
 def _whole_boxes(found: Detections, tiles: Ints, k: int) -> Floats:
     """Rows in the image's pixels, for the boxes that tile `k` does not cut."""
+    if found.data.keys() & SHAPES:
+        raise InputError("--tiles is for upright boxes, not for rotated ones, masks or keypoints.")
     xyxy = found.xyxy + np.tile(tiles[k, :2], 2)
     rows = np.column_stack([xyxy, found.scores, found.class_ids, np.full(len(found), k)])
     return np.asarray(rows[_are_uncut(xyxy, tiles)[:, k]])

@@ -41,9 +41,9 @@ class Ultralytics(Adapter):
     ) -> None:
         chosen = torch_device(device, extra="ultralytics")
         self._model = weights if hasattr(weights, "predict") else _load_yolo(weights)
-        if self._model.task not in ("detect", "segment", "pose"):
+        if self._model.task not in ("detect", "obb", "segment", "pose"):
             raise InputError(
-                f"This model is for the task {self._model.task!r}, which has no upright boxes."
+                f"This model is for the task {self._model.task!r}, which finds no objects."
             )
         self.class_names = _in_order(self._model.names)
         self._options = {"conf": min_score, "max_det": MAX_BOXES, "verbose": False}

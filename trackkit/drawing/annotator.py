@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 
 from trackkit.core.arrays import Floats, Image
+from trackkit.data.shapes import KEYPOINTS, MASKS, POINT, ROTATED
 from trackkit.data.tracks import Tracks
+from trackkit.drawing.outlines import FAR, as_pixels, draw_keypoints, draw_mask
+from trackkit.geometry.rotated import corners_of
 
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # steps of it keep neighbouring IDs far apart in hue
 FONT = cv2.FONT_HERSHEY_SIMPLEX
-FAR = 100_000  # pixels; OpenCV takes only 32-bit coordinates
 
 
 def colour_of(track_id: int) -> tuple[int, int, int]:
@@ -41,15 +43,32 @@ class Annotator:
             self._trails.pop(ended, None)
         boxes = np.nan_to_num(tracks.xyxy, nan=-FAR).clip(-FAR, FAR)
         rows = zip(tracks.ids.tolist(), boxes, tracks.class_ids.tolist(), strict=True)
-        for track_id, box, class_id in rows:
+        data = tracks.placed_data()
+        is_centred = ROTATED in data or POINT in data
+        for k, (track_id, box, class_id) in enumerate(rows):
+            colour, x, y = (
+                colour_of(track_id),
+                round((box[0] + box[2]) / 2),
+                round((box[1] + box[3]) / 2),
+            )
             trail = self._trails.setdefault(track_id, deque(maxlen=self._trail_length))
-            trail.append((round((box[0] + box[2]) / 2), round(box[3])))
+            trail.append((x, y if is_centred else round(box[3])))
             if len(trail) > 1:
-                cv2.polylines(
-                    canvas, [np.array(trail, np.int32)], False, colour_of(track_id), thickness
-                )
+                cv2.polylines(canvas, [np.array(trail, np.int32)], False, colour, thickness)
             name = self._class_names[class_id] if 0 <= class_id < len(self._class_names) else ""
-            draw_box(canvas, box, track_id, f"{name} {track_id}".strip(), thickness)
+            label = f"{name} {track_id}".strip()
+            if MASKS in data and data[MASKS][k]:
+                draw_mask(canvas, data[MASKS][k], colour)
+            if KEYPOINTS in data:
+                draw_keypoints(canvas, data[KEYPOINTS][k], colour, thickness)
+            if POINT in data:
+                cv2.circle(canvas, (x, y), 4 * thickness, colour, thickness, cv2.LINE_AA)
+            elif ROTATED in data:
+                corners = as_pixels(corners_of(data[ROTATED][k : k + 1]))
+                cv2.polylines(canvas, corners, True, colour, thickness, cv2.LINE_AA)
+                draw_label(canvas, label, (x, y), colour, thickness)
+            else:
+                draw_box(canvas, box, track_id, label, thickness)
         return canvas
 
 

@@ -10,7 +10,8 @@ import scipy  # loads `spatial` on first use, which a run without a plan never p
 
 from trackkit.core.arrays import Floats, Image
 from trackkit.counting.study import UNITS
-from trackkit.drawing.annotator import FAR, FONT, colour_of, draw_label
+from trackkit.drawing.annotator import FONT, colour_of, draw_label
+from trackkit.drawing.outlines import FAR
 from trackkit.drawing.plan import EDGE, FLOOR, LABEL, X_AXIS, Y_AXIS, FloorPlan, PlanPicture
 from trackkit.geometry.camera import Camera
 

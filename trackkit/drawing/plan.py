@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from trackkit.core.arrays import Floats, Image
-from trackkit.drawing.annotator import FAR, FONT
+from trackkit.drawing.annotator import FONT
+from trackkit.drawing.outlines import FAR
 from trackkit.geometry.camera import Camera
 
 X_AXIS, Y_AXIS = (60, 60, 255), (60, 220, 60)

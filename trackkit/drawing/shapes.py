@@ -8,8 +8,9 @@ import numpy as np
 
 from trackkit.core.arrays import Floats, Image
 from trackkit.counting import Counter, Line
-from trackkit.drawing.annotator import FAR, draw_label
+from trackkit.drawing.annotator import draw_label
 from trackkit.drawing.ground import draw_path
+from trackkit.drawing.outlines import FAR
 
 COLOUR = 255, 255, 255
 Mapper = Callable[[Floats], Floats]

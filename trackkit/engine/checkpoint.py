@@ -14,6 +14,7 @@ from trackkit.core.columns import FREE
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, replacing
 from trackkit.core.table import TrackTable
+from trackkit.data.shapes import restored, storable
 from trackkit.engine.clock import Clock
 from trackkit.motion import velocity
 
@@ -66,9 +67,11 @@ class Checkpoint:
             if stored is None or (stored.shape, stored.dtype) != (blank.shape, blank.dtype):
                 raise InputError(f"{self.path} does not hold this tracker's memory {name!r}.")
         tracks.memory = {name: value.copy(order="C") for name, value in self.memory.items()}
-        if any(values.shape[:1] != (count,) for values in self.user_data.values()):
+        with restoring(self):
+            data = restored(self.user_data)
+        if any(values.shape[:1] != (count,) for values in data.values()):
             raise InputError(f"{self.path} is damaged: its data does not fit its tracks.")
-        tracks.user_data = dict(self.user_data) or None
+        tracks.user_data = data or None
         tracks.last_id = self.header.last_id
         return tracks
 
@@ -92,8 +95,8 @@ def write(
     }
     arrays: dict[str, Any] = {_COLUMN + name: tracks[name] for name in tracks.layout}
     arrays |= {_MEMORY + name: value for name, value in tracks.memory.items()}
-    own = (tracks.user_data or {}).items()  # objects come back with each track's next detection
-    arrays |= {_DATA + name: value for name, value in own if not value.dtype.hasobject}
+    own = storable(tracks.user_data)  # other objects come back with each track's next detection
+    arrays |= {_DATA + name: value for name, value in own.items()}
     for owner, group in (groups or {}).items():
         arrays |= {f"{_OTHER}{owner}/{name}": value for name, value in group.items()}
     for name, value in arrays.items():

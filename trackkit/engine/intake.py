@@ -104,10 +104,17 @@ class Intake:
 
 def align_user_data(tracks: TrackTable, detections: Table) -> None:
     """Give both tables every array of the user's that either has, with blanks where it is new."""
+    ours, theirs = tracks.user_data or {}, detections.user_data or {}
+    if _kinds(ours) == _kinds(theirs):
+        return
     count = len(tracks)
     both = joined([tracks.user_data, detections.user_data], [count, len(detections)])
     tracks.user_data = {name: values[:count] for name, values in both.items()}
     detections.user_data = {name: values[count:] for name, values in both.items()}
+
+
+def _kinds(data: UserData) -> dict[str, Any]:
+    return {name: (values.dtype, values.shape[1:]) for name, values in data.items()}
 
 
 def carry_user_data(tracks: TrackTable, detections: Table, count: int) -> None:

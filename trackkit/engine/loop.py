@@ -55,20 +55,17 @@ class Loop:
     _detection_layout: Layout = DETECTION_COLUMNS
 
     def __init__(self, recipe: Recipe, fps: float) -> None:
-        self._recipe = recipe
-        self._lifecycle = self._recipe.lifecycle
-        self._components = self._recipe.all_components()
-        for component in self._components:
-            self._track_layout = extended(self._track_layout, component.columns())
-            self._detection_layout = extended(self._detection_layout, component.detection_columns())
+        self._recipe, self._lifecycle, self._shapes = recipe, recipe.lifecycle, set[str]()
+        self._components = [part for part in recipe.all_components() if not part.shape]
+        self._track_layout = type(self)._track_layout
+        self._detection_layout = type(self)._detection_layout
+        self._add_columns(self._components)
         for threshold in self._lifecycle.thresholds:
             locate(threshold, self._detection_layout)  # fail now, not in a frame
         for component in self._components:
             for name in set(component.requires) - self._track_layout.keys():
                 raise InputError(f"{type(component).__name__} needs a part with the column {name}.")
 
-        self._all_steps = _Steps.of(self._components)
-        self._box_steps = _Steps.of([part for part in self._components if not part.needs_sight])
         self._reporter = Reporter(self._track_layout, self._lifecycle.report_box)
         self._adopt(self._blank_table(), Clock(checked_fps(fps)))
 
@@ -130,6 +127,29 @@ class Loop:
     @staticmethod
     def read_checkpoint(path: PathLike) -> checkpoint.Checkpoint:
         return checkpoint.read(path)
+
+    def _add_columns(self, parts: Sequence[Component]) -> None:
+        """For parts that have joined the components."""
+        for part in parts:
+            self._track_layout = extended(self._track_layout, part.columns())
+            self._detection_layout = extended(self._detection_layout, part.detection_columns())
+        self._all_steps = _Steps.of(self._components)
+        self._box_steps = _Steps.of([part for part in self._components if not part.needs_sight])
+
+    def _wake(self, shape: str, usual: Component) -> None:
+        """Bring in the recipe's parts for this shape, and the `usual` one unless it lists its own.
+
+        They follow the motion model, so that every other part finds their columns filled.
+        """
+        parts = [part for part in self._recipe.all_components() if part.shape == shape]
+        parts = parts if any(isinstance(p, type(usual)) for p in parts) else [usual, *parts]
+        self._components[1:1] = parts
+        self._shapes.add(shape)
+        self._add_columns(parts)
+        for part in parts:
+            self._tracks.add_columns(part.columns())
+            self._tracks.memory |= part.memory()
+        self._prepare_stages()
 
     def _stored_rig(self) -> dict[str, Any] | None:
         return None

@@ -40,6 +40,7 @@ class Recipe(Part):
     components: Annotated[Sequence[InstanceOf[Component]], _AS_TUPLE] = ()
     class_groups: ClassGroups = ()
     solver: Solver = "optimal"
+    for_points: "Recipe | None" = None  # takes its place if the first detections are bare points
 
     @property
     def is_across_cameras(self) -> bool:
@@ -61,7 +62,9 @@ class Recipe(Part):
         return components
 
     def to_dict(self) -> dict[str, Any]:
-        settings = {name: describe(value) for name, value in self._fields().items()}
+        settings = {
+            name: describe(value) for name, value in self._fields().items() if value is not None
+        }
         return {"version": RECIPE_VERSION} | settings
 
     @classmethod

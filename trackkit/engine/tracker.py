@@ -1,8 +1,9 @@
 """The tracker of one camera: the loop, fed with one frame's boxes at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
+from numpy import isnan, ndarray
 from numpy.typing import ArrayLike
 
 from trackkit.association.matcher import Solver
@@ -12,7 +13,7 @@ from trackkit.core.component import Component, Frame, Interlude
 from trackkit.core.defaults import DEFAULT_FPS
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
-from trackkit.data.detections import Detections
+from trackkit.data.detections import Detections, as_detections
 from trackkit.data.tracks import Tracks
 from trackkit.engine import checkpoint
 from trackkit.engine.intake import Intake
@@ -22,6 +23,10 @@ from trackkit.engine.recipe import Recipe
 from trackkit.geometry.camera import Camera
 from trackkit.ground.mapping import GroundMapping
 from trackkit.motion.model import MotionModel
+from trackkit.shapes.following import Keypoints, Masks
+from trackkit.shapes.rotated import RotatedBoxes
+
+FOLLOWERS = {str(part.shape): part for part in (RotatedBoxes(), Masks(), Keypoints())}
 
 
 class Tracker(Loop):
@@ -35,6 +40,7 @@ class Tracker(Loop):
         class_groups: lists of classes that may continue one another, such as car and truck.
         solver: "optimal", "greedy", or `function(costs, max_cost)` returning rows and columns.
         fps: frames a second; the time step when `update` gets no timestamp.
+        for_points: a recipe that takes its place if the first detections are bare points.
 
     >>> from trackkit.parts import IoU, Kalman, Stage
     >>> tracker = Tracker(motion=Kalman("xywh"), stages=[Stage(IoU(), max_cost=0.7)])
@@ -51,6 +57,7 @@ class Tracker(Loop):
         class_groups: Sequence[Sequence[int]] = (),
         solver: Solver = "optimal",
         fps: float = DEFAULT_FPS,
+        for_points: Recipe | None = None,
     ) -> None:
         recipe = Recipe(
             motion=motion,
@@ -59,13 +66,12 @@ class Tracker(Loop):
             components=components,
             class_groups=class_groups,
             solver=solver,
+            for_points=for_points,
         )
         if recipe.is_across_cameras:
             raise InputError("This recipe is for MultiCameraTracker, or `trackkit multicam`.")
-        super().__init__(recipe, fps)
-        self._intake = Intake(
-            self._detection_layout, recipe.class_groups, motion.on_ground, self._column_names
-        )
+        self._given_recipe = recipe
+        self._start(recipe, fps)
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, fps: float = DEFAULT_FPS) -> Self:
@@ -92,6 +98,8 @@ class Tracker(Loop):
             timestamp: seconds, from any origin. By default, 1 / fps after the last frame.
             warp: the camera's motion, a (2, 3) affine from the last frame's pixels to this one's.
         """
+        if type(detections) is not ndarray:
+            detections = self._prepared_for(as_detections(detections))
         found, clock = self._intake.read(detections), self._clock
         frame = Frame(found, clock.frames, clock.step_to(timestamp), clock.fps, image, None)
         if warp is not None:
@@ -103,6 +111,42 @@ class Tracker(Loop):
         found, clock = self._intake.read([]), self._clock
         frame = Frame(found, clock.frames, clock.step_to(timestamp), clock.fps, None, None)
         return self._forecast(frame, None if warp is None else self._checked_warp(warp))
+
+    def reset(self) -> None:
+        self._start(self._given_recipe, self.fps)
+
+    def load_state(self, path: PathLike | checkpoint.Checkpoint) -> None:
+        stored = path if isinstance(path, checkpoint.Checkpoint) else self.read_checkpoint(path)
+        other = self._recipe.for_points
+        if other and stored.header.recipe.get("motion") == other.to_dict()["motion"]:
+            self._start(other, self.fps)
+        self._wake_all(
+            s for s, part in FOLLOWERS.items() if part.columns().keys() <= stored.columns.keys()
+        )
+        super().load_state(stored)
+
+    def _start(self, recipe: Recipe, fps: float) -> None:
+        super().__init__(recipe, fps)
+        self._make_intake()
+
+    def _make_intake(self) -> None:
+        groups, takes_points = self._recipe.class_groups, self._recipe.motion.on_ground
+        self._intake = Intake(self._detection_layout, groups, takes_points, self._column_names)
+
+    def _prepared_for(self, found: Detections) -> Detections:
+        other, clock = self._recipe.for_points, self._clock
+        is_new = other and found.xy is not None and not (len(self._tracks) or self._tracks.last_id)
+        if other and is_new and len(found) and isnan(found.xyxy).all():
+            self._start(other.replace(class_groups=self._recipe.class_groups), clock.fps)
+            self._clock = clock
+        if found.data and not self._recipe.motion.on_ground:
+            self._wake_all(name for name in FOLLOWERS if name in found.data)
+        return found
+
+    def _wake_all(self, shapes: Iterable[str]) -> None:
+        for shape in [shape for shape in shapes if shape not in self._shapes]:
+            self._wake(shape, FOLLOWERS[shape])
+            self._make_intake()
 
     @classmethod
     def load(cls, path: PathLike) -> Self:

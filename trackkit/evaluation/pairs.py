@@ -2,21 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from trackkit.core.arrays import Floats, Ints
 from trackkit.core.errors import InputError
-from trackkit.core.jit import allocating_kernel
+from trackkit.data.shapes import KEYPOINTS, MASKS, ROTATED
 from trackkit.data.trajectories import Rows
-from trackkit.geometry.boxes import box_at
-from trackkit.geometry.grid import build, touching
+from trackkit.geometry.keypoints import similarities
+from trackkit.geometry.masks import areas_of, mask_ious, shared_areas
+from trackkit.geometry.overlap import touching_pairs
+from trackkit.geometry.rotated import rotated_ious
 
 MIN_IOU = 0.5  # the similarity from which CLEAR and the identity metrics see a match
 EPS = float(np.finfo(float).eps)  # the slack that TrackEval gives its thresholds
-MAX_PAIRS = 100_000_000  # at 16 bytes each, and more while they are matched
 CHUNK = 1 << 14  # pairs measured at a time, so that the temporaries stay in cache
+Measure = Callable[[Any, Any], Floats]  # of true rows and their found ones
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,22 +52,46 @@ class Pairs:
         return best
 
 
+def shared_shape(truth: Rows, results: Rows) -> str | None:
+    """The shape by which the two are compared, if not by their upright boxes."""
+    shared = truth.data.keys() & results.data.keys()
+    return next((name for name in (MASKS, ROTATED, KEYPOINTS) if name in shared), None)
+
+
 def similar(truth: Rows, results: Rows, gate: float | None = None) -> Pairs:
-    """Boxes by IoU or, with a `gate` in metres, positions by nearness, which is MIN_IOU there."""
+    """By their shape's overlap or, with a `gate`, positions by nearness, which is MIN_IOU there."""
     if gate is None:
-        return _measured(truth.frames, truth.xyxy, results.frames, results.xyxy, _iou)
+        return _measured(truth, results, _overlap(truth, results))
 
     def nearness(real: Floats, found: Floats) -> Any:
-        return 1 - MIN_IOU * np.linalg.norm(real[:, :2] - found[:, :2], axis=1) / gate
+        return 1 - MIN_IOU * np.linalg.norm(real - found, axis=1) / gate
 
     reach = np.array([-1, -1, 1, 1]) * gate / MIN_IOU
-    real, found = np.tile(truth.xy, 2), np.tile(results.xy, 2)
-    return _measured(truth.frames, real, results.frames, found, nearness, real + reach)
+    boxes = np.tile(truth.xy, 2) + reach, np.tile(results.xy, 2)
+    return _measured(truth, results, _by_rows(nearness, truth.xy, results.xy), boxes)
 
 
 def covering(covers: Rows, boxes: Rows) -> Pairs:
-    """By the share of each box's area that lies in each cover. The boxes are the columns."""
-    return _measured(covers.frames, covers.xyxy, boxes.frames, boxes.xyxy, _share_of_second)
+    """By the share of each box's area, or mask's, that lies in each cover. Those are the rows."""
+    if shared_shape(covers, boxes) != MASKS:
+        return _measured(covers, boxes, _by_rows(_share_of_second, covers.xyxy, boxes.xyxy))
+    shared, areas = partial(shared_areas, covers.masks, boxes.masks), areas_of(boxes.masks)
+    return _measured(covers, boxes, lambda rows, columns: shared(rows, columns) / areas[columns])
+
+
+def _overlap(truth: Rows, results: Rows) -> Measure:
+    shape = shared_shape(truth, results)
+    if shape == MASKS:
+        return partial(mask_ious, truth.masks, results.masks)
+    if shape == ROTATED:
+        return _by_rows(rotated_ious, truth.xywhr, results.xywhr)
+    if shape is None:
+        return _by_rows(_iou, truth.xyxy, results.xyxy)
+    real, found = truth.keypoints, results.keypoints
+    if real.shape[1] != found.shape[1]:
+        raise InputError(f"The truth has {real.shape[1]} keypoints, the results {found.shape[1]}.")
+    areas = (truth.xyxy[:, 2:] - truth.xyxy[:, :2]).prod(axis=1)
+    return lambda rows, columns: similarities(real[rows], found[columns], areas[rows], False)
 
 
 def shared_frames(real: Ints, found: Ints) -> Ints:
@@ -80,30 +107,22 @@ def distinct(ordered: Ints) -> Ints:
     return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
 
 
-def _measured(
-    real_frames: Ints,
-    real: Floats,
-    found_frames: Ints,
-    found: Floats,
-    measure: Callable[[Floats, Floats], Floats],
-    reach: Floats | None = None,
-) -> Pairs:
-    real, found = (np.require(boxes, np.float64, ["C", "W"]) for boxes in (real, found))
-    search = shared_frames(real_frames, found_frames), real if reach is None else reach, found
-    count = _touching(*search, np.empty((2, 0), np.int32))
-    if count > MAX_PAIRS:
-        raise InputError(
-            f"True and found rows overlap in more than {MAX_PAIRS:,} pairs. Score a part at a time."
-        )
-    ends, similarity = np.empty((2, count), np.int32), np.empty(count)
-    _touching(*search, ends)
+def _measured(real: Rows, found: Rows, measure: Measure, boxes: Any = None) -> Pairs:
+    """The pairs whose boxes, or else these two arrays of `boxes`, touch."""
+    ends = touching_pairs(
+        *(boxes or (real.xyxy, found.xyxy)), shared_frames(real.frames, found.frames)
+    )
+    similarity = np.empty(ends.shape[1])
     # In NumPy, since a kernel's fused multiply-add would move ties and thresholds by a bit.
     with np.errstate(all="ignore"):
-        for start in range(0, count, CHUNK):
-            rows, columns = ends[:, start : start + CHUNK]
-            similarity[start : start + CHUNK] = measure(real.take(rows, 0), found.take(columns, 0))
+        for start in range(0, len(similarity), CHUNK):
+            similarity[start : start + CHUNK] = measure(*ends[:, start : start + CHUNK])
     pairs, is_alike = Pairs(ends[0], ends[1], similarity), similarity > 0
     return pairs if is_alike.all() else pairs[is_alike]
+
+
+def _by_rows(measure: Callable[[Floats, Floats], Floats], a: Floats, b: Floats) -> Measure:
+    return lambda rows, columns: measure(a.take(rows, 0), b.take(columns, 0))
 
 
 def _areas(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
@@ -122,33 +141,3 @@ def _iou(a: Floats, b: Floats) -> Floats:
 def _share_of_second(a: Floats, b: Floats) -> Floats:
     _, second, shared = _areas(a, b)
     return np.where(second > EPS, shared / second, 0)
-
-
-@allocating_kernel
-def _touching(spans: Ints, real: Floats, found: Floats, ends: Any) -> int:
-    """Count the pairs of (N, 4) and (M, 4) boxes that touch, within each of the (F, 4) `spans`.
-
-    Unless `ends` is empty, it is (2, that count) and gets their rows and columns.
-    """
-    most = 0
-    for frame in range(len(spans)):
-        most = max(most, spans[frame, 3] - spans[frame, 2])
-    in_cells, order = np.empty((most, 4)), np.empty(most, np.int64)
-    starts, near = np.empty(most + 2, np.int64), np.empty(most + 1, np.int64)
-    count = 0
-    for frame in range(len(spans)):
-        first, last, offset = spans[frame, 0], spans[frame, 1], spans[frame, 2]
-        grid = build(found[offset : spans[frame, 3]], last - first, in_cells, order, starts)
-        for row in range(first, last):
-            size = touching(grid, in_cells, order, starts, box_at(real[row], 0), near)
-            for k in range(size if ends.shape[1] else 0):
-                slot, column = count + k, offset + near[k]
-                ends[0, slot] = row
-                while slot > count and ends[1, slot - 1] > column:
-                    ends[1, slot] = ends[1, slot - 1]
-                    slot -= 1
-                ends[1, slot] = column
-            count += size
-            if count > MAX_PAIRS:
-                return count
-    return count

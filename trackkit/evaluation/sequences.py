@@ -12,13 +12,14 @@ import numpy as np
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.core.progress import with_progress
+from trackkit.data.shapes import KEYPOINTS, MASKS, ROTATED
 from trackkit.data.trajectories import Trajectories
 from trackkit.evaluation.boxes import box_layout, kept, matchings, objects
 from trackkit.evaluation.classes import ClassUse, class_use
 from trackkit.evaluation.counts import Counts, added, count_matches, total
 from trackkit.evaluation.files import check_same_layout, pair_files
 from trackkit.evaluation.metrics import Scores
-from trackkit.evaluation.pairs import distinct
+from trackkit.evaluation.pairs import distinct, shared_shape
 from trackkit.evaluation.report import ErrorReport, reports_in
 from trackkit.evaluation.rules import Rules, ignore_regions, rules_for
 from trackkit.evaluation.shift import check_shift, shifted
@@ -27,6 +28,11 @@ from trackkit.io.sequence import SequenceFolder
 
 Boxes = PathLike | Trajectories
 IN_MEMORY = "sequence"  # the name of one that has no file
+_OVERLAPS = {
+    MASKS: "Masks were compared, by their IoU.",
+    ROTATED: "Rotated boxes were compared, by their IoU.",
+    KEYPOINTS: "Keypoints were compared, by their OKS.",
+}
 
 
 @dataclass(frozen=True)
@@ -195,6 +201,11 @@ def _score(
     evaluation.sequences[each.name] = total(evaluation.unit_counts[-1])
     if ignore_regions(truth).any():
         note = "Unmatched results that lie mostly in an ignore region were not counted."
+        evaluation.notes.extend({note} - set(evaluation.notes))
+    if shape := shared_shape(truth, found):
+        evaluation.notes.extend({_OVERLAPS[shape]} - set(evaluation.notes))
+    elif own := {*truth.data, *found.data} & _OVERLAPS.keys():
+        note = f"Upright boxes were compared, since only one side has {min(own)}."
         evaluation.notes.extend({note} - set(evaluation.notes))
     if report:
         report.add(each.name, matched, each.sequence)

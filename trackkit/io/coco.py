@@ -6,12 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from trackkit.core.arrays import Floats
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
+from trackkit.core.user_data import UserData
+from trackkit.data.shapes import KEYPOINTS, MASKS, ROTATED, SHAPES
 from trackkit.data.trajectories import IS_IGNORE_REGION, Trajectories
+from trackkit.geometry.keypoints import are_seen
+from trackkit.geometry.masks import Mask, as_column
+from trackkit.geometry.rotated import hulls_of
 from trackkit.io.classes import class_name, numbered_classes
 from trackkit.io.columns import MAX_FRAME
 from trackkit.io.frame_names import frames_in
+from trackkit.io.shape_columns import MAX_MASK_PIXELS, mask_of
 
 # What to add to each; TAO's frame_index counts from 0. The first that the images have is taken.
 _FRAME_KEYS = {"frame_index": 1, "frame": 0, "frame_id": 0}
@@ -43,19 +50,66 @@ def read_coco(path: PathLike, stored: Any) -> Trajectories:
         categories = {int(each["id"]): str(each["name"]) for each in stored.get("categories", ())}
         _, names = numbered_classes(list(categories.values()), (), np.array(list(categories), int))
         is_region = np.array([bool(int(box.get("iscrowd") or 0)) for box in boxes], bool)
+        xyxy, data = _read_shapes(boxes, images, xywh)
         return Trajectories(
             frames=np.array([frame_of[box["image_id"]] for box in boxes], np.int64),
             ids=np.array(list(map(_track_id, boxes)), np.int64),
-            xyxy=np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]),
+            xyxy=xyxy,
             scores=np.array([box.get("score", box.get("conf", 1)) for box in boxes], np.float64),
             class_ids=np.array([box.get("category_id", -1) for box in boxes], np.int64),
             class_names=[] if all(name.isdecimal() for name in names) else names,
-            data={IS_IGNORE_REGION: is_region} if is_region.any() else {},
+            data=data | ({IS_IGNORE_REGION: is_region} if is_region.any() else {}),
         )
     except KeyError as error:
         raise InputError(f"{path} is not whole COCO JSON: it lacks {error}.") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"{path} is not COCO JSON of one video: {error}.") from None
+
+
+def _read_shapes(boxes: list[Any], images: list[Any], xywh: Floats) -> tuple[Floats, UserData]:
+    """The upright boxes, and any shapes. As in CVAT, a "rotation" turns the box, in degrees."""
+    xyxy, data = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]), {}
+    attributes = (box.get("attributes") for box in boxes)
+    degrees = [each.get("rotation") or 0 if isinstance(each, dict) else 0 for each in attributes]
+    if any(degrees):
+        centres = xywh[:, :2] + xywh[:, 2:] / 2
+        data[ROTATED] = np.column_stack([centres, xywh[:, 2:], np.radians(degrees)])
+        xyxy = hulls_of(data[ROTATED])
+    if count := max((len(box.get("keypoints") or ()) for box in boxes), default=0):
+        joints = [box.get("keypoints") or [np.nan] * count for box in boxes]
+        data[KEYPOINTS] = np.array(joints, np.float64).reshape(len(boxes), -1, 3)
+    sizes = {image["id"]: (image.get("height"), image.get("width")) for image in images}
+    masks = as_column(_mask(box.get("segmentation"), sizes[box["image_id"]]) for box in boxes)
+    is_object = [not int(box.get("iscrowd") or 0) for box in boxes]
+    return xyxy, data | ({MASKS: masks} if any(masks[np.array(is_object, bool)]) else {})
+
+
+def _mask(segmentation: Any, size: tuple[Any, Any]) -> Mask | None:
+    """From run lengths, or from polygons if the image's size is known."""
+    if isinstance(segmentation, dict):
+        return mask_of(segmentation["size"], segmentation["counts"])
+    polygons = [polygon for polygon in segmentation or () if len(polygon) >= 6]
+    if not (polygons and all(size) and size[0] * size[1] <= MAX_MASK_PIXELS):
+        return None
+    from pycocotools import mask as coco
+
+    return Mask.from_rle(coco.merge(coco.frPyObjects(polygons, *size)))
+
+
+def _shape_entries(rows: Trajectories) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = [{} for _ in range(len(rows))]
+    for k, entry in enumerate(entries if rows.data.keys() & SHAPES else ()):
+        if rows.xywhr is not None and np.isfinite(rows.xywhr[k]).all():
+            x, y, width, height, angle = rows.xywhr[k].tolist()
+            entry["bbox"] = np.round([x - width / 2, y - height / 2, width, height], 2).tolist()
+            entry["attributes"] = {"rotation": round(np.degrees(angle) % 360, 3) or 360.0}
+        if rows.keypoints is not None:
+            joints = np.where(np.isfinite(rows.keypoints[k]).all(1)[:, None], rows.keypoints[k], 0)
+            entry["keypoints"] = joints.round(3).ravel().tolist()
+            entry["num_keypoints"] = int(are_seen(joints).sum())
+        if rows.masks is not None and (mask := rows.masks[k]):
+            entry |= {"segmentation": mask.to_rle(), "area": mask.area}
+    return entries
 
 
 def _track_id(box: dict[str, Any]) -> Any:
@@ -111,6 +165,7 @@ def write_coco(path: Path, rows: Trajectories, image_size: tuple[int, int] | Non
             zip(rows.ids.tolist(), *(c.tolist() for c in columns), strict=True), 1
         )
     ]
+    boxes = [box | shapes for box, shapes in zip(boxes, _shape_entries(rows), strict=True)]
     tracks = {box["track_id"]: box["category_id"] for box in boxes if "track_id" in box}
     used = sorted({*range(len(rows.class_names)), *classes.tolist()})
     stored = {

@@ -10,11 +10,13 @@ import numpy as np
 from trackkit.core.arrays import Floats, Ints
 from trackkit.core.errors import InputError
 from trackkit.core.files import logger
+from trackkit.data.shapes import POINT
 from trackkit.data.trajectories import Paths, Trajectories
 from trackkit.detectors.coco import COCO_CLASSES
 from trackkit.io.classes import numbered_classes
 from trackkit.io.frame_names import frames_in
 from trackkit.io.headers import names_videos, unit_of
+from trackkit.io.shape_columns import read_shapes
 from trackkit.io.tables import Cells
 
 MAX_FRAME = 10_000_000  # 92 hours at 30 fps
@@ -65,7 +67,17 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
     if form[0] != "x" and meanings.keys() >= {"x", "y", "speed"}:  # as we write them
         common["xy"] = np.column_stack([cells.numbers(meanings[k], True) for k in "xy"])
         common["velocity"] = _velocities(cells)
-    return Trajectories(xyxy=values, **common)
+    xyxy, data = read_shapes(cells, values, is_centred=form[0] == "cx")
+    return Trajectories(xyxy=xyxy, data=data, **common)
+
+
+def points_of(cells: Cells, meanings: Meanings) -> Trajectories:
+    """Bare points to be tracked, in any unit. Their boxes are NaN."""
+    common = _common_columns(cells, meanings, with_ids=False)
+    cells.refuse(common["frames"] < 0, "frames count from 0 or from 1.")
+    common["frames"] += "frame_from_0" in meanings or not common["frames"].all()
+    xy = np.column_stack([cells.numbers(meanings[axis], True) for axis in "xy"])
+    return Trajectories(xyxy=np.full((len(xy), 4), np.nan), data={POINT: xy}, **common)
 
 
 def positions_of(cells: Cells, meanings: Meanings) -> Paths:

@@ -9,7 +9,7 @@ from trackkit.io.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 STANDARD_OUTPUT = "-"
 # Each format's usual suffix. Ultralytics' labels are a folder.
 SUFFIXES = {"txt": ".txt", "csv": ".csv", "jsonl": ".jsonl", "parquet": ".parquet"}
-SUFFIXES |= {"cvat": ".xml", "coco": ".json", "kitti": ".txt", "ultralytics": ""}
+SUFFIXES |= {"cvat": ".xml", "coco": ".json", "kitti": ".txt", "mots": ".txt", "ultralytics": ""}
 STREAMED_FORMATS = ("txt", "csv", "jsonl")
 GROUND_FORMATS = ("csv", "jsonl", "parquet")
 _MISLEADING = {".toml", ".xlsx", ".npz", ".npy", ".onnx", ".zip", *VIDEO_SUFFIXES, *IMAGE_SUFFIXES}

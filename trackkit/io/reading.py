@@ -11,14 +11,16 @@ from trackkit.core.arrays import Floats, Ints
 from trackkit.core.defaults import AUTO_STRIDE
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger
+from trackkit.data.shapes import SHAPES
 from trackkit.data.trajectories import IS_IGNORE_REGION, Paths, Rows, Trajectories
-from trackkit.io import coco, kitti, motchallenge
+from trackkit.io import coco, kitti, motchallenge, mots
 from trackkit.io.columns import (
     LARGEST_FRACTION,
     STRIDE,
     Meanings,
     box_form,
     boxes_of,
+    points_of,
     positions_of,
     repeats,
 )
@@ -46,7 +48,9 @@ class Recording(NamedTuple):
 def read_detections(
     path: PathLike, columns: Columns = None, image_size: Size = None
 ) -> Trajectories:
-    """Read boxes, passing over any IDs. Frames count from 1, and boxes without a class get 0.
+    """Read boxes or points, passing over any IDs.
+
+    Frames count from 1, and boxes without a class get 0.
 
     Args:
         path: a file in any format, or a folder of Ultralytics' labels.
@@ -59,10 +63,14 @@ def read_detections(
 def read_recording(path: PathLike, columns: Columns = None, image_size: Size = None) -> Recording:
     """As `read_detections`, with what the file says of the frames that were detected."""
     loaded = _load(path, columns)
-    rows = _boxes(path, loaded, False, image_size).without_regions()
+    if isinstance(loaded, Cells) and (meanings := _point_meanings(loaded)):
+        rows = _by_frame(points_of(loaded, meanings))
+    else:
+        rows = _boxes(path, loaded, False, image_size).without_regions()
+    shapes = {name: values for name, values in rows.data.items() if name in SHAPES}
     classes = rows.class_ids if (rows.class_ids >= 0).any() else np.zeros(len(rows), np.int64)
     rows = rows.replace(
-        ids=np.full(len(rows), -1), class_ids=classes, xy=None, velocity=None, data={}
+        ids=np.full(len(rows), -1), class_ids=classes, xy=None, velocity=None, data=shapes
     )
     stride = _stride_of(loaded) if isinstance(loaded, Cells) else 1
     boxes = rows[rows.xyxy.any(axis=1)] if stride != 1 else rows
@@ -115,10 +123,18 @@ def has_ground_header(path: PathLike, columns: Columns = None) -> bool:
     return _is_ground(meanings_of(path, given_header(columns) if columns else read_header(path)))
 
 
+def _point_meanings(cells: Cells) -> Meanings | None:
+    if not cells.header:
+        return {"frame": 0, "x": 1, "y": 2} if len(cells.columns) == 3 else None
+    meanings = meanings_of(cells.path, cells.header)
+    return meanings if _is_ground(meanings) and len(cells) else None
+
+
 def _has_ids(loaded: Cells | Trajectories) -> bool:
     if not isinstance(loaded, Cells):
         return bool((loaded.ids >= 0).any())
     column = meanings_of(loaded.path, loaded.header).get("id") if loaded.header else 1
+    column = None if not loaded.header and len(loaded.columns) == 3 else column
     if column is None or column >= len(loaded.columns) or loaded.texts(column):
         return False
     ids = loaded.numbers(column, may_be_empty=True)
@@ -197,6 +213,8 @@ def _boxes(
     if _are_fractions(rows.xyxy) or (Path(path).is_dir() and len(rows)):
         if size is None:
             raise InputError(f"{path} has boxes in fractions of the image; give its size (--size).")
+        if rows.data.keys() & SHAPES:
+            raise InputError(f"{path} has shapes in fractions of the image; give them in pixels.")
         rows = rows.replace(xyxy=rows.xyxy * np.tile(size, 2))
     if with_ids:
         rows = _checked_tracks(path, loaded, rows, needs_ids)
@@ -214,6 +232,8 @@ def _table_boxes(cells: Cells, with_ids: bool) -> Trajectories:
         return Trajectories.from_tracks([])
     if not cells.header and kitti.is_kitti(cells):
         return kitti.read_kitti(cells, with_ids)
+    if not cells.header and mots.is_mots(cells):
+        return mots.read_mots(cells)
     meanings = meanings_of(cells.path, cells.header)
     if box_form(meanings) and meanings.keys() & {"frame", "frame_from_0", "time"}:
         return boxes_of(cells, meanings, with_ids)

@@ -10,6 +10,7 @@ import numpy as np
 
 from trackkit.core.errors import InputError
 from trackkit.core.files import Interrupted, PathLike, logger, replacing
+from trackkit.data.shapes import POINT, SHAPES
 from trackkit.data.tracks import Result
 from trackkit.data.trajectories import Paths, Rows, Trajectories
 from trackkit.geometry.camera import Camera
@@ -18,11 +19,13 @@ from trackkit.io.classes import labels_of
 from trackkit.io.coco import write_coco
 from trackkit.io.formats import GROUND_FORMATS, STANDARD_OUTPUT, STREAMED_FORMATS, format_of
 from trackkit.io.kitti import write_kitti
+from trackkit.io.mots import write_mots
+from trackkit.io.shape_columns import shape_cells, shape_fields
 from trackkit.io.writers import GroundWriter, TrackWriter
 from trackkit.io.xml_labels import write_cvat
 
 BATCH = 1000  # frames; small arrays are joined as they come
-_WITH_REGIONS = ("kitti", "coco")
+_WITH_REGIONS = ("kitti", "coco", "mots")
 
 
 def open_writer(
@@ -140,7 +143,8 @@ class CollectingWriter:
 
     def write(self, frame: int, tracks: Result, time: float) -> None:
         rows = self.kind.from_tracks([(frame, tracks)])
-        data = {"interpolated": tracks.is_predicted} if self.marks else {}
+        data = {name: values for name, values in rows.data.items() if name in SHAPES}
+        data |= {"interpolated": tracks.is_predicted} if self.marks else {}
         self._parts.append(rows.replace(times=np.full(len(rows), time), data=data))
         if len(self._parts) == BATCH:
             self.batches, self._parts = [*self.batches, self.kind.stacked(self._parts)], []
@@ -156,18 +160,23 @@ class CollectingWriter:
         elif self.form == "coco":
             write_coco(self._draft, boxes, self.image_size)
         else:
-            (write_kitti if self.form == "kitti" else write_cvat)(self._draft, boxes)
+            writers = {"kitti": write_kitti, "mots": write_mots, "cvat": write_cvat}
+            writers[self.form](self._draft, boxes)
 
     def _columns(self, rows: Rows) -> dict[str, Any]:
         """Those of our CSV."""
         columns: dict[str, Any] = {"frame": rows.frames, "id": rows.ids}
-        if rows.xyxy is not None:
+        if POINT in rows.data:
+            columns |= dict(zip("xy", rows.data[POINT].T, strict=True))
+        elif rows.xyxy is not None:
             sides = *rows.xyxy[:, :2].T, *(rows.xyxy[:, 2:] - rows.xyxy[:, :2]).T
             columns |= dict(zip(("left", "top", "width", "height"), sides, strict=True))
         columns |= {"score": rows.scores, "class_id": rows.class_ids, "time": rows.seconds()}
         if self.on_ground and len(rows):
             (x, y), (vx, vy) = rows.xy.T, rows.velocity.T
             columns |= {"x": x, "y": y, "vx": vx, "vy": vy, "speed": np.hypot(vx, vy)}
+        cells = shape_cells(rows.data, rows.data, len(rows), exact=True)
+        columns |= dict(zip(shape_fields(rows.data), map(np.array, cells), strict=True))
         if self.marks:
             columns["interpolated"] = rows.data.get("interpolated", np.zeros(0)).astype(np.int64)
         return columns | (

@@ -28,6 +28,7 @@ _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", 
 _GROUPED = re.compile(r"-?\d{1,3}([,.' ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _WORD = re.compile(r'[^\s,;|"]+')
 _COMMENT = re.compile(r'[\s"]*(```|#(?!N/A|[\w/]+[!?]))')  # but not #N/A or #REF!
+_RUN_LENGTHS = re.compile(r"(\d+ ){5}[0-o]+\s*")  # a MOTS row, whose text may hold semicolons
 _JSON_LINES = re.compile(r"(\s*+(```|#).*+)*+\s*+\{")
 
 
@@ -227,6 +228,8 @@ def _header_and_first_row(lines: list[str]) -> tuple[int | None, int | None]:
 
 
 def _separator(header: str, row: str) -> str:
+    if _RUN_LENGTHS.fullmatch(row):
+        return " "
     sniffer = csv.Sniffer()
     sniffer.preferred = SEPARATORS
     try:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path
@@ -15,15 +15,17 @@ import numpy as np
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, writing
 from trackkit.data.detections import Detections
+from trackkit.data.shapes import POINT
 from trackkit.data.tracks import Tracks
 from trackkit.io.classes import class_name
 from trackkit.io.columns import CLASS_LINE, STRIDE
 from trackkit.io.formats import STANDARD_OUTPUT, STREAMED_FORMATS, format_of
+from trackkit.io.shape_columns import LIST, TEXT, shape_cells, shape_fields
 
-TEXT = "s"
 _HIDDEN_A = "\0"  # stands for "a" in text while the numbers' "nan" is being replaced
 _BOX_FIELDS = {"frame": "", "id": ""} | dict.fromkeys(("left", "top", "width", "height"), ".2f")
-_BOX_FIELDS |= {"score": ".6g", "class_id": "", "time": ".4f"}
+_POINT_FIELDS = {"frame": "", "id": "", "x": ".10g", "y": ".10g"}
+_SCORE_FIELDS = {"score": ".6g", "class_id": "", "time": ".4f"}
 _NAME_FIELD, _INTERPOLATED_FIELD = {"class_name": TEXT}, {"interpolated": "d"}
 _GROUND_FIELDS = dict.fromkeys(("x", "y", "vx", "vy", "speed"), ".3f")
 
@@ -39,6 +41,7 @@ class RowWriter:
     """
 
     _DEFAULT_FORMAT = "csv"
+    _KNOWS_FIELDS = True  # else the header waits for the first row, whose shapes add columns
 
     def __init__(
         self,
@@ -48,12 +51,11 @@ class RowWriter:
         keep: int | None = None,
     ) -> None:
         self._path, self._keep, self._is_piped = path, keep, str(path) == STANDARD_OUTPUT
-        self._fields, self._form = fields, format_of(path, form, self._DEFAULT_FORMAT)
+        self._form = format_of(path, form, self._DEFAULT_FORMAT)
         if self._form not in STREAMED_FORMATS:
             raise InputError(f"Write {path} as .csv or .jsonl: these rows cannot be {self._form}.")
-        self._header, self._row = self._templates([f"{{:{style}}}" for style in fields.values()])
-        self._texts = {k for k, style in enumerate(fields.values()) if style == TEXT}
-        self._quote = lru_cache(1000)(self._quoted)
+        self._quote, self._title, self._has_header = lru_cache(1000)(self._quoted), "", bool(keep)
+        self._use_fields(fields)
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -70,7 +72,9 @@ class RowWriter:
                     os.truncate(path, self._keep)
                 mode = "a" if self._keep else "w"
                 self._file = stack.enter_context(open(path, mode, encoding="utf-8", newline=""))  # noqa: PTH123
-            self._file.write("" if self._keep else self._header)
+            stack.callback(self._write_header)
+            if self._KNOWS_FIELDS:
+                self._write_header()
             self._stack = stack.pop_all()
         return self
 
@@ -78,6 +82,7 @@ class RowWriter:
         self._stack.__exit__(*failure)
 
     def write_rows(self, rows: Iterable[Sequence[Any]]) -> None:
+        self._write_header()
         if self._texts:
             rows = (
                 [self._quote(v) if k in self._texts else v for k, v in enumerate(r)] for r in rows
@@ -95,6 +100,18 @@ class RowWriter:
             return 0
         os.fsync(self._file.fileno())
         return self._file.tell()
+
+    def _use_fields(self, fields: Mapping[str, str]) -> None:
+        styles = [TEXT if style == LIST else style for style in fields.values()]
+        quoted = (TEXT,) if self._form == "jsonl" else (TEXT, LIST)
+        self._fields = fields
+        self._header, self._row = self._templates([f"{{:{style}}}" for style in styles])
+        self._texts = {k for k, style in enumerate(fields.values()) if style in quoted}
+
+    def _write_header(self) -> None:
+        if not self._has_header:
+            self._has_header = True
+            self._file.write(self._title + self._header)
 
     def _templates(self, cells: list[str]) -> tuple[str, str]:
         if self._form == "jsonl":
@@ -121,7 +138,7 @@ class TrackWriter(RowWriter):
     and with `marks`, a 1 for each row that has no detection.
     """
 
-    _DEFAULT_FORMAT = "txt"
+    _DEFAULT_FORMAT, _KNOWS_FIELDS = "txt", False
 
     def __init__(
         self,
@@ -132,33 +149,32 @@ class TrackWriter(RowWriter):
         **options: Any,
     ) -> None:
         self._on_ground, self._names, self._marks = on_ground, class_names, marks
-        fields = _BOX_FIELDS | (_GROUND_FIELDS if on_ground else {})
-        fields |= _INTERPOLATED_FIELD if marks else {}
-        super().__init__(path, fields | (_NAME_FIELD if class_names else {}), **options)
+        self._shapes: set[str] | None = None
+        super().__init__(path, self._fields_for(()), **options)
 
     def write(self, frame: int, tracks: Tracks, time: float = 0.0) -> None:
         """Add a frame's tracks. Frames count from 1."""
-        columns = tracks.ids, tracks.xyxy, tracks.scores, tracks.class_ids
-        ground = _ground(tracks) if self._on_ground else np.empty((len(tracks), 0))
-        marks = tracks.is_predicted[:, None][:, : self._marks]
-        rows = zip(*(column.tolist() for column in (*columns, ground, marks)), strict=True)
-        self.write_rows(
-            (
-                frame,
-                track,
-                x1,
-                y1,
-                x2 - x1,
-                y2 - y1,
-                score,
-                label,
-                time,
-                *metres,
-                *mark,
-                class_name(self._names, label),
-            )
-            for track, (x1, y1, x2, y2), score, label, metres, mark in rows
-        )
+        if not (count := len(tracks)):
+            return
+        data, boxes, classes = tracks.placed_data(), tracks.xyxy, tracks.class_ids.tolist()
+        if self._shapes is None:
+            self._shapes = set(data) if self._form != "txt" else set()
+            self._use_fields(self._fields_for(self._shapes))
+        places = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+        columns = [[frame] * count, tracks.ids.tolist()]
+        columns += (data[POINT] if POINT in self._shapes else places).T.tolist()
+        columns += [tracks.scores.tolist(), classes, [time] * count]
+        columns += _ground(tracks).T.tolist() if self._on_ground else []
+        columns += [tracks.is_predicted.tolist()] if self._marks else []
+        columns += shape_cells(self._shapes, data, count)
+        columns += [[class_name(self._names, k) for k in classes]] if self._names else []
+        self.write_rows(zip(*columns, strict=True))
+
+    def _fields_for(self, shapes: Collection[str]) -> dict[str, str]:
+        fields = (_POINT_FIELDS if POINT in shapes else _BOX_FIELDS) | _SCORE_FIELDS
+        fields |= _GROUND_FIELDS if self._on_ground else {}
+        fields |= _INTERPOLATED_FIELD if self._marks else {}
+        return fields | shape_fields(shapes) | (_NAME_FIELD if self._names else {})
 
     def _templates(self, cells: list[str]) -> tuple[str, str]:
         if self._form in ("csv", "jsonl"):
@@ -172,6 +188,8 @@ class DetectionWriter(RowWriter):
     A `stride` other than 1 gets a column, and a detected frame without boxes a row of zero size.
     """
 
+    _KNOWS_FIELDS = False
+
     def __init__(
         self,
         path: PathLike,
@@ -180,6 +198,7 @@ class DetectionWriter(RowWriter):
         is_timed: bool = False,
         stride: int | str = 1,
     ) -> None:
+        self._shapes: set[str] | None = None
         self._times, self._stride = int(is_timed), (stride,) * (stride != 1)
         if format_of(path, None, "csv") != "csv":
             raise InputError(f"Detections are saved as CSV, so {path} should end in .csv.")
@@ -192,19 +211,22 @@ class DetectionWriter(RowWriter):
         )
         if class_names:  # kept to one cell, so that a spreadsheet neither splits nor runs any
             plain = (re.sub(r'[\s,;|"]+', " ", name) for name in class_names)
-            self._header = f"{CLASS_LINE}{'|'.join(plain)}\n{self._header}"
+            self._title = f"{CLASS_LINE}{'|'.join(plain)}\n"
 
     def write(self, frame: int, found: Detections, time: float = 0.0) -> None:
         found = found[np.isfinite(found.xyxy).all(axis=1) & np.isfinite(found.scores)]
+        if self._shapes is None and (len(found) or self._stride):
+            self._shapes = set(found.data)
+            self._use_fields({**self._fields, **shape_fields(self._shapes)})
         if not len(found) and self._stride:
             found = Detections([[0, 0, 0, 0]], [0])
-        rows = zip(
-            found.xyxy.tolist(), found.scores.tolist(), found.class_ids.tolist(), strict=True
-        )
-        self.write_rows(
-            (frame, -1, x1, y1, x2 - x1, y2 - y1, *more, *[time] * self._times, *self._stride)
-            for (x1, y1, x2, y2), *more in rows
-        )
+        if count := len(found):
+            boxes = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2]])
+            columns = [[frame] * count, [-1] * count, *boxes.T.tolist(), found.scores.tolist()]
+            columns += [found.class_ids.tolist(), *[[time] * count] * self._times]
+            columns += [[stride] * count for stride in self._stride]
+            columns += shape_cells(self._shapes or (), found.data, count, exact=True)
+            self.write_rows(zip(*columns, strict=True))
 
 
 class GroundWriter(RowWriter):

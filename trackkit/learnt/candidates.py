@@ -2,6 +2,7 @@
 
 from math import sqrt
 
+from trackkit.association import listing
 from trackkit.core import columns as c
 from trackkit.core.arrays import Floats, Ints, Record
 from trackkit.core.jit import helper, inline
@@ -114,6 +115,7 @@ def gather(
     candidates: Floats,
     rivalries: tuple[Floats, Floats],
     work: tuple[Floats, Ints],
+    rotated: listing.Lists,
 ) -> None:
     """Fill each track's (MAX_CANDIDATES, CANDIDATE_WIDTH) `candidates`, and both `rivalries`."""
     tracks, detections = tables
@@ -158,6 +160,8 @@ def gather(
         for candidate in candidates[i, :count]:
             j = int(candidate[ROW])
             candidate[OVERLAP] = iou(box, box_at(detections[j], c.X1))
+            if rotated[0]:
+                candidate[OVERLAP] = -listing.cost_of(track, detections[j], rotated, 0.0)
             _note(rivalries[0][i], candidate[OVERLAP], candidate[DISTANCE])
             _note(rivalries[1][j], candidate[OVERLAP], candidate[DISTANCE])
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from trackkit.association import program
+from trackkit.association import listing, program
 from trackkit.association.cost import Context, Cost
 from trackkit.association.program import instruction
 from trackkit.association.reach import Reach
@@ -17,17 +17,15 @@ from trackkit.core.arrays import Floats, Ints, Record, Records
 from trackkit.core.component import Component, Frame
 from trackkit.core.jit import Direct, allocating_kernel, helper, inline
 from trackkit.core.table import Shapes, TrackTable
-from trackkit.geometry.boxes import box_around, box_at, centre_of, hull, put_box
 from trackkit.learnt import candidates as near
 from trackkit.learnt import columns as s
 from trackkit.learnt.features import PAIR_FEATURES, pair_features
 from trackkit.learnt.network import SHIPPED, Layers, Singles, decode, forward
-from trackkit.learnt.statistics import NO_BOX, Statistics
+from trackkit.learnt.statistics import Statistics
 from trackkit.learnt.votes import CLASS_VOTES, ClassVotes
 from trackkit.motion.kalman import BOX_FILTER
 
-# A track has the hull of its candidates' centres, then a key. A detection lists keys and costs.
-REGION, LISTED_COSTS, KEY, LISTED = "_candidate_region", "_pair_costs", 4, 5
+REGION, LISTED_COSTS = "_candidate_region", "_pair_costs"  # the tracks' and the detections' lists
 SETTLED_ODDS = 8.0  # log odds of a pair without a rival
 LONE_MISSES, LONE_SCORE = 2, 0.85
 LEAST_ODDS = -8.0  # of a detection's BEST_FIT and BEST_CLAIM
@@ -42,10 +40,9 @@ class LearntCost(Cost):
     def instructions(self, context: Context) -> Iterator[Records]:
         yield instruction(
             program.LISTED,
-            column=context.layout[REGION].start + KEY,
+            column=context.layout[REGION].start,
             sight=context.detection_layout[LISTED_COSTS].start,
-            count=LISTED,
-            required=True,
+            value=inf,
         )
 
     def lowest(self) -> float:
@@ -84,10 +81,10 @@ class PairNetwork(Component):
         return decode(self.weights, "cost", PAIR_FEATURES, 1)
 
     def columns(self) -> Shapes:
-        return {REGION: (KEY + 1,)}
+        return {REGION: listing.TRACK_SHAPE}
 
     def detection_columns(self) -> Shapes:
-        return {LISTED_COSTS: (LISTED, 2)}
+        return {LISTED_COSTS: listing.DETECTION_SHAPE}
 
     def needs(self) -> Iterator[Component]:
         yield from (Statistics(), ClassVotes())
@@ -96,7 +93,7 @@ class PairNetwork(Component):
         self._score(tracks, frame, False)
 
     def _score(self, tracks: TrackTable, frame: Frame, keep: bool) -> tuple[Ints, Singles] | None:
-        ours, theirs = tracks.layout, frame.detections.layout
+        ours, theirs, name = tracks.layout, frame.detections.layout, c.ROTATED_OVERLAPS
         return _score_pairs.call(
             tracks.data,
             frame.detections.data,
@@ -107,6 +104,7 @@ class PairNetwork(Component):
                 theirs[s.STATISTICS][0],
             ),
             (ours[REGION][0], theirs[LISTED_COSTS][0]),
+            (ours[name][0], theirs[name][0]) if name in theirs else (0, 0),
             tracks.memory[s.CLASS_STATISTICS],
             tracks.memory[s.VIEW_MEMORY],
             self.layers,
@@ -118,14 +116,7 @@ class PairNetwork(Component):
 
 @inline
 def _list(track: Floats, detection: Floats, own: int, lists: tuple[int, int], odds: float) -> None:
-    """Put a pair in the detection's list, in place of its worst."""
-    region, listed, worst = lists[0], detection[lists[1] :], 0
-    for k in range(1, LISTED):
-        worst = k if listed[2 * k + 1] > listed[2 * worst + 1] else worst
-    if -odds < listed[2 * worst + 1]:
-        listed[2 * worst], listed[2 * worst + 1] = track[region + KEY], -odds
-        point = box_around(centre_of(box_at(detection, c.X1)), (0.0, 0.0))
-        put_box(track, region, hull(box_at(track, region), point))
+    listing.put(track, detection, lists, -odds)
     odds = min(odds, SETTLED_ODDS)
     detection[own + s.BEST_FIT] = max(detection[own + s.BEST_FIT], odds)
     if track[c.STATUS] == c.LOST:
@@ -134,13 +125,9 @@ def _list(track: Floats, detection: Floats, own: int, lists: tuple[int, int], od
 
 @helper
 def _clear(tracks: Floats, detections: Floats, own: int, lists: tuple[int, int]) -> None:
-    for i in range(len(tracks)):
-        put_box(tracks[i], lists[0], NO_BOX)
-        tracks[i, lists[0] + KEY] = i + 1
+    listing.clear(tracks, detections, lists)
     for detection in detections:
         detection[own + s.BEST_FIT] = detection[own + s.BEST_CLAIM] = LEAST_ODDS
-        for k in range(LISTED):
-            detection[lists[1] + 2 * k], detection[lists[1] + 2 * k + 1] = 0.0, inf
 
 
 @helper
@@ -195,6 +182,7 @@ def _score_pairs(
     detections: Floats,
     columns: near.Columns,
     lists: tuple[int, int],
+    rotated: tuple[int, int],
     table: Floats,
     view: Floats,
     layers: Layers,
@@ -204,6 +192,7 @@ def _score_pairs(
 ) -> tuple[Ints, Singles] | None:
     """List the likely pairs' costs, at the tracks' and the detections' columns `lists`.
 
+    `rotated` are those that list rotated boxes' overlaps, or zeros.
     With `keep`, returns the (N, 2) rows of the pairs that the network scored, and their features.
     """
     for i in range(len(tracks)):
@@ -214,7 +203,7 @@ def _score_pairs(
     candidates = np.empty((len(tracks), near.MAX_CANDIDATES, near.CANDIDATE_WIDTH))
     rivalries = np.empty((len(tracks), near.RIVALRY_WIDTH)), np.empty((count, near.RIVALRY_WIDTH))
     work = np.empty((2, count + 1, 4)), np.empty((4, count + 2), np.int64)
-    near.gather(tables, columns, rules, dt, candidates, rivalries, work)
+    near.gather(tables, columns, rules, dt, candidates, rivalries, work, rotated)
     pairs = np.empty((len(tracks) * near.MAX_CANDIDATES + 1, 2), np.int64)
     count = near.select(tables, rules, candidates, rivalries, pairs)
     features = np.empty((count, PAIR_FEATURES), np.float32)

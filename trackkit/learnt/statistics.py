@@ -1,11 +1,12 @@
 """Running statistics of each track and each class, from which the networks' features are made."""
 
-from math import inf, log, sqrt
+from math import log, sqrt
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from trackkit.adaptation import probabilities
+from trackkit.association.listing import NO_BOX
 from trackkit.core import columns as c
 from trackkit.core.arrays import Floats, Record, Records
 from trackkit.core.component import Component, Frame
@@ -33,7 +34,6 @@ from trackkit.motion.planar import put_vector, vector_at
 FAST_SECONDS, SLOW_SECONDS, SIZE_SECONDS, TRACK_SECONDS = 0.12, 0.8, 1.2, 0.7
 FAINTEST = 0.04  # a probability too low to matter
 FEWEST_STEPS = 3.0  # that a slow mean spans, however low the frame rate
-NO_BOX = (inf, inf, -inf, -inf)
 
 
 class Statistics(Component):
@@ -67,7 +67,8 @@ class Statistics(Component):
 
     def observe(self, tracks: TrackTable, frame: Frame) -> None:
         found, memory = frame.detections, tracks.memory
-        _observe.call(
+        rotation = found.rotation
+        (_observe.rotated if rotation else _observe.call)(
             tracks.data,
             found.data,
             (tracks.layout[s.STATISTICS].start, found.layout[s.STATISTICS].start),
@@ -77,6 +78,7 @@ class Statistics(Component):
             probabilities.KINDS[self.scores],
             self._settings,
             frame.dt,
+            rotation,
         )
 
     def warp(self, tracks: TrackTable, warp: Floats) -> None:
@@ -118,6 +120,7 @@ def _observe(
     stated_kind: int,
     settings: Records,
     dt: float,
+    rotation: int | None,
 ) -> None:
     """Fill the detections' statistics, their confidence and their noise."""
     rules = settings[0]
@@ -137,7 +140,7 @@ def _observe(
         # The class settles equal scores.
         rank = detections[k, c.CONFIDENCE] - 1e-12 * detections[k, c.CLASS]
         answers[k, cover.RANK], answers[k, cover.ASKED] = rank if is_free else np.nan, is_free
-    cover.covering(detections, answers)
+    cover.covering(detections, answers, rotation)
     row = 0
     for k in range(len(detections)):
         detection, own = detections[k], detections[k, columns[1] :]

@@ -69,7 +69,8 @@ class LearntStatus(Component):
         self, tracks: TrackTable, frame: Frame, keep: bool
     ) -> tuple[Ints, Singles, Floats] | None:
         ours, theirs = tracks.layout, frame.detections.layout
-        tracks.last_id, kept = _decide.call(
+        rotation = tracks.rotation
+        tracks.last_id, kept = (_decide.rotated if rotation else _decide.call)(
             tracks.data,
             frame.detections.data,
             (ours[BOX_FILTER][0], ours[s.STATISTICS][0], 0, theirs[s.STATISTICS][0]),
@@ -80,6 +81,7 @@ class LearntStatus(Component):
             tracks.last_id,
             frame.dt,
             keep,
+            rotation,
         )
         return kept
 
@@ -213,12 +215,13 @@ def _decide(
     last_id: int,
     dt: float,
     keep: bool,
+    rotation: int | None,
 ) -> tuple[int, tuple[Ints, Singles, Floats] | None]:
     """Set the tracks' IDs, "reported" and boxes. Returns the last ID given and, with `keep`, the
     rows that the network judged, their features and their three boxes."""
     rows, covered = np.empty(len(tracks) + 1, np.int64), np.empty((len(tracks), cover.WIDTH))
     count = _select(tracks, len(detections) == 0, settings[0], rows, covered)
-    cover.covering(tracks, covered)
+    cover.covering(tracks, covered, rotation)
     features, boxes = np.empty((count, STATUS_FEATURES), np.float32), np.empty((count, 3, 4))
     unseen = np.zeros(s.DETECTION_WIDTH)
     _describe(

@@ -5,6 +5,7 @@ import numpy as np
 from trackkit.core.arrays import Floats, Ints
 from trackkit.linking.camera import keep_still
 from trackkit.linking.links import spans
+from trackkit.linking.shapes import between
 from trackkit.linking.tracklets import Tracklets
 
 
@@ -34,5 +35,6 @@ def filled(
     source = rows if with_embeddings else rows.replace(embeddings=None)
     made = source[before].replace(frames=frames, scores=scores)
     return Tracklets.of(
-        rows.stacked([rows, made.with_places(places)]), np.append(labels, labels[before])
+        rows.stacked([rows, between(made.with_places(places), rows, before, share)]),
+        np.append(labels, labels[before]),
     )

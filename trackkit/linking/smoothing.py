@@ -4,6 +4,7 @@ import numpy as np
 
 from trackkit.core.arrays import Floats
 from trackkit.linking.camera import keep_still
+from trackkit.linking.shapes import smoothed_shapes
 from trackkit.linking.tracklets import Tracklets, local_lines, states_of, units_of, with_states
 
 BEND_GROWTH, STRENGTH, MAX_SECONDS = 3.0, 0.375, 0.4
@@ -21,7 +22,7 @@ def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:
     values = boxes + _within_jitter(values - boxes, boxes)
     values[:, :2] += follows * drift[frames]
     values[:, 2:] = np.maximum(values[:, 2:], boxes[:, 2:] / 2)
-    return Tracklets(with_states(tracklets.rows, values), tracklets.bounds)
+    return smoothed_shapes(Tracklets(with_states(tracklets.rows, values), tracklets.bounds), spans)
 
 
 def _within_jitter(changes: Floats, boxes: Floats) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from trackkit.core.arrays import Ints
+from trackkit.data.shapes import moved
 from trackkit.data.trajectories import Rows
 from trackkit.linking.extension import extended
 from trackkit.linking.gaps import filled
@@ -40,6 +41,7 @@ def carried_on(tracklets: Tracklets, start: int, end: int, fps: float) -> Trackl
     shifts = np.tile(slopes.reshape(len(last), rows.places.shape[1] // 2, 2).mean(axis=1), 2)
     places = rows.places[last] + (end - start) * shifts[:, : rows.places.shape[1]]
     ends = rows[last].replace(frames=np.full(len(last), end)).with_places(places)
+    ends = ends.replace(data=moved(ends.data, (end - start) * shifts[:, :2]))
     labels = np.append(tracklets.labels, tracklets.labels[last])
     gaps = (np.arange(end + 1) == start) * (end - start)
     return filled(Tracklets.of(rows.stacked([rows, ends]), labels), gaps)

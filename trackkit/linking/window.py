@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from trackkit.core.arrays import Ints
+from trackkit.data.shapes import POINT, ROTATED, restored, storable
 from trackkit.data.tracks import DetectionStatus, People, Result, Tracks
 from trackkit.data.trajectories import Paths, Rows, Trajectories
 
@@ -61,14 +62,16 @@ class Window:
     def state(self) -> dict[str, Any]:
         rows, state = self.rows(), {name: getattr(self, name) for name in ("first", *_STEPS)}
         state |= {k: getattr(rows, k) for k in _COLUMNS if getattr(rows, k) is not None}
-        return state | {f"data/{k}": v for k, v in rows.data.items() if not v.dtype.hasobject}
+        return state | {f"data/{k}": v for k, v in storable(rows.data).items()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.first = int(state["first"])
         self.numbers, self.times, self.is_detected = (state[name].tolist() for name in _STEPS)
         data = {k.removeprefix("data/"): v for k, v in state.items() if k.startswith("data/")}
         kind = Trajectories if "xyxy" in state else Paths
-        rows = kind(**{name: state[name] for name in _COLUMNS if name in state}, data=data)
+        rows = kind(
+            **{name: state[name] for name in _COLUMNS if name in state}, data=restored(data)
+        )
         self._batches, self._parts = [rows] if len(rows) else [], []
 
 
@@ -98,6 +101,10 @@ def _boxes_of(step: int, tracks: Tracks) -> Rows:
         found["confidence"],
     )
     data = {STEP: steps, DETECTION: np.arange(len(ids)), CONFIDENCE: confidence}
+    for name, filtered in seen.placed_data().items() if seen.user_data else ():
+        if name in (ROTATED, POINT):
+            data[name] = found.xy.copy() if name == POINT else found[name].copy()
+            data[name][seen.detection_index] = filtered
     rows = Trajectories(
         steps, ids, boxes, found.scores, classes, embeddings, data=(found.user_data or {}) | data
     )

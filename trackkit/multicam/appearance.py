@@ -1,14 +1,14 @@
 """Appearance across cameras: the component that learns it, and the cost that reads it."""
 
 from collections.abc import Iterator
-from math import inf, sqrt
+from math import inf, nan, sqrt
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from trackkit.appearance import odds
 from trackkit.appearance.signatures import signatures_of
-from trackkit.association import program
+from trackkit.association import listing, program
 from trackkit.association.cost import Context, Cost
 from trackkit.association.solver import NOBODY
 from trackkit.core import columns as c
@@ -101,7 +101,8 @@ class ViewResemblance(Cost):
     def instructions(self, context: Context) -> Iterator[Records]:
         yield program.instruction(
             program.LISTED,
-            column=context.layout["_row"].start,
+            column=context.layout["_row"].start - listing.KEY,  # it has a key, and no hull
+            value=nan,
             sight=context.detection_layout["_resemblance"].start,
             count=CANDIDATES,
         )

@@ -101,7 +101,7 @@ def track_many(
         if key != "overwrite" and (value or key not in _UNSET_IN_OLDER_RECEIPTS)
     }
     endings = {"out": SUFFIXES[form]} | _ENDINGS
-    if form in ("kitti", "ultralytics"):  # no suffix says so
+    if form in ("kitti", "mots", "ultralytics"):  # no suffix says so
         options["format"] = settings["format"] = form
     names = _names(paths)
     for path, name in names.items():

@@ -123,7 +123,10 @@ class CameraJob(Job):
 
     def row_writer(self, path: PathLike, **options: Any) -> Any:
         on_ground, size = self.tracker.is_on_ground, self.feed.image_size
-        return open_writer(path, on_ground=on_ground, image_size=size, **options)
+        has_boxes = not (on_ground and self.tracker.recipe.motion.on_ground)
+        return open_writer(
+            path, has_boxes=has_boxes, on_ground=on_ground, image_size=size, **options
+        )
 
     def painter(self, style: Style) -> Painter:
         if self.source.frames is None:

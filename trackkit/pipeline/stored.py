@@ -13,8 +13,11 @@ from trackkit.core.arrays import Floats, Ints
 from trackkit.core.defaults import DEFAULT_FPS
 from trackkit.core.errors import InputError, unknown_name
 from trackkit.core.files import PathLike, logger
+from trackkit.counting import Counter
 from trackkit.counting.setting import Setting
-from trackkit.data.trajectories import Rows
+from trackkit.counting.shapes import read_shapes
+from trackkit.data.shapes import POINT
+from trackkit.data.trajectories import Rows, Trajectories
 from trackkit.detectors import class_ids_of
 from trackkit.engine.clock import checked_fps
 from trackkit.geometry.camera import Camera
@@ -30,6 +33,7 @@ from trackkit.pipeline.study_files import StudyOptions
 from trackkit.pipeline.synchronizing import SINGLE_CAMERA, Feeds, SiteFeeds
 
 EARLIEST_DATE = 1e8  # seconds; later times count from 1970, and so say when they were
+POINT_SHARE = 0.005  # of the points' extent: half the side of a point's box
 STRAY_PERCENT = 0.1  # of the ground positions at each end, which the floor may leave out
 
 
@@ -41,6 +45,7 @@ class StoredOptions(StudyOptions, total=False):
     classes: Sequence[str | int] | str | None
     columns: str | Sequence[str] | None
     image_size: tuple[int, int] | None
+    points: bool
     overwrite: bool
 
 
@@ -66,6 +71,8 @@ class Stored:
             else read_identified(tracks, options.get("columns"), size)
         )
         rows = _objects_of(rows)
+        if rows.xyxy is None and rows.velocity is None and not cameras and _is_in_pixels(options):
+            rows = _as_points(rows)
         if rows.xyxy is not None and cameras.keys() - {SINGLE_CAMERA}:
             raise InputError("These tracks are one camera's boxes. Give its video, not a rig.")
         rows, start, knows_time = self._timed(rows, options.get("fps"))
@@ -163,6 +170,21 @@ def _objects_of(rows: Rows) -> Rows:
         tracks = np.unique(rows.ids, return_inverse=True)[1]
         classes = csr_array((np.ones(len(rows)), (tracks, classes))).argmax(axis=1)[tracks]
     return rows.replace(class_ids=classes.astype(np.int64), embeddings=None)
+
+
+def _is_in_pixels(options: StoredOptions) -> bool:
+    """Positions are taken for metres, unless the lines and zones are not on the ground."""
+    zones = options.get("zones")
+    shapes = zones.shapes if isinstance(zones, Counter) else read_shapes(zones) if zones else {}
+    return any(not shape.ground for shape in shapes.values()) or bool(options.get("points"))
+
+
+def _as_points(rows: Rows) -> Rows:
+    half = POINT_SHARE * np.ptp(rows.xy, axis=0).max() if len(rows) else 0.0
+    boxes, data = np.hstack([rows.xy - half, rows.xy + half]), rows.data | {POINT: rows.xy}
+    columns = {"times": rows.times, "data": data, "class_names": rows.class_names}
+    frames = rows.frames + (0 in rows.frames)
+    return Trajectories(frames, rows.ids, boxes, rows.scores, rows.class_ids, **columns)
 
 
 def _extent(xy: Floats, in_view: Any) -> Any:

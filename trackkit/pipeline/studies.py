@@ -64,6 +64,7 @@ def count(
         classes: keep only these, by name or number.
         columns: a table's, in place of its header.
         image_size: width and height, where there is no video to say.
+        points: take x and y for pixels, as they are anyway if the zones are.
         overwrite: replace a video that trackkit did not render, or a sequence's own files.
     """
     stored = Stored(tracks, video, options)

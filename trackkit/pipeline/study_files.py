@@ -22,7 +22,8 @@ from trackkit.counting.study import Row, Study
 from trackkit.drawing import maps
 from trackkit.drawing.report import report
 from trackkit.io.images import write_image
-from trackkit.io.writers import TEXT, RowWriter
+from trackkit.io.shape_columns import TEXT
+from trackkit.io.writers import RowWriter
 from trackkit.pipeline.rendering import read_plan
 
 _WHOLE = dict.fromkeys(("frame", "id", "in", "out", "occupancy", "peak", "count"), "")

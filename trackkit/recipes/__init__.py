@@ -16,7 +16,7 @@ from trackkit.engine.recipe import Recipe
 from trackkit.engine.tracker import Tracker
 from trackkit.geometry.camera import Camera
 from trackkit.motion.optical_flow import OpticalFlow
-from trackkit.recipes.default import adaptive
+from trackkit.recipes.default import adaptive, particles
 from trackkit.recipes.ground import points, rlm, with_camera
 from trackkit.recipes.published import botsort, bytetrack, deepsort, ocsort, sort, tracklets
 
@@ -24,7 +24,9 @@ RECIPES: dict[str, Callable[..., Recipe]] = {
     recipe.__name__: recipe
     for recipe in (adaptive, sort, deepsort, bytetrack, ocsort, botsort, rlm)
 }
-SPECIAL_RECIPES: dict[str, Callable[..., Recipe]] = {"points": points, "tracklets": tracklets}
+SPECIAL_RECIPES: dict[str, Callable[..., Recipe]] = {
+    recipe.__name__: recipe for recipe in (particles, points, tracklets)
+}
 DEFAULT_RECIPE = "adaptive"
 _COMMON_OPTIONS = ("fps", "camera", "class_groups", "optical_flow", "solver")
 

@@ -3,17 +3,23 @@
 from trackkit.adaptation.probabilities import ScoreKind
 from trackkit.engine.recipe import Recipe
 from trackkit.parts import (
+    OKS,
     AdaptiveKalman,
     BoxFlow,
     CentreDistance,
     ClassVotes,
     Departures,
     Doubt,
+    KeypointComparison,
     LearntCost,
     LearntStatus,
     Lifecycle,
+    MaskComparison,
+    MaskIoU,
     NoDuplicates,
     PairNetwork,
+    PointLikelihood,
+    PointMotion,
     Resemblance,
     Signatures,
     SizeChange,
@@ -47,11 +53,17 @@ def adaptive(
             PairNetwork(),
             LearntStatus(),
             Departures(),
+            MaskComparison(centred=True),
+            KeypointComparison(centred=True),
             *([Signatures()] if signatures else []),
         ],
         stages=[
             Stage(
-                LearntCost() + 1.5 * Doubt() + 0.5 * Resemblance(),
+                LearntCost()
+                + 1.5 * Doubt()
+                + 0.5 * Resemblance()
+                + 3 * MaskIoU(neutral=0)
+                + 4 * OKS(neutral=0),
                 max_cost=0.0,
                 across_classes=not strict_classes,
             ),
@@ -67,5 +79,17 @@ def adaptive(
             sort_births=True,
             max_lost_seconds=max_lost_seconds,
             min_lost_frames=1,
+        ),
+        for_points=particles(),
+    )
+
+
+def particles(*, max_lost_frames: int = 10) -> Recipe:
+    """For bare points in any unit. `adaptive` becomes this when it is given some."""
+    return Recipe(
+        motion=PointMotion(),
+        stages=[Stage(PointLikelihood(), max_cost=0.0)],
+        lifecycle=Lifecycle(
+            birth_score=-1e9, confirm_hits=1, sort_births=True, max_lost_frames=max_lost_frames
         ),
     )
