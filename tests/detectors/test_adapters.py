@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import socket
 import threading
 from functools import partial
@@ -372,10 +373,13 @@ def test_exports_with_shapes_match_ultralytics(
     )
     (tmp_path / "y.yaml").write_text(json.dumps(settings | layers))
     model = ultralytics.YOLO(str(tmp_path / "y.yaml"), task=task)
-    for weight in (
-        w for name, w in model.model.named_parameters() if w.ndim > 1 and "dfl" not in name
-    ):
-        torch.nn.init.normal_(weight, std=0.2)
+    for name, weight in model.model.named_parameters():
+        if weight.ndim > 1 and "dfl" not in name:
+            torch.nn.init.normal_(weight, std=1.9 / weight[0].numel() ** 0.5)
+        elif re.search(r"cv2\.\d\.2\.bias", name):  # short distances to the sides: small boxes
+            weight.data = -torch.arange(16.0).repeat(4)
+        elif re.search(r"cv3\.\d\.2\.bias", name):  # scores around the threshold
+            weight.data.fill_(-2.5)
     model.save(tmp_path / "y.pt")
     weights = ultralytics.YOLO(tmp_path / "y.pt").export(format="onnx", imgsz=160, simplify=False)
     image = texture()[:160]
@@ -383,8 +387,9 @@ def test_exports_with_shapes_match_ultralytics(
         image, conf=0.1, imgsz=160, retina_masks=True, verbose=False
     )
     ours, theirs = create_detector(weights=weights)(image), as_detections(result)
+    theirs = theirs[(theirs.xyxy[:, 2:] > theirs.xyxy[:, :2]).all(axis=1)]  # not in the padding
     nearest = iou_matrix(theirs.xyxy, ours.xyxy).argmax(axis=1)
-    assert len(theirs) > 2 and np.allclose(ours.scores[nearest], theirs.scores, atol=1e-4)
+    assert len(theirs) > 20 and np.allclose(ours.scores[nearest], theirs.scores, atol=1e-4)
     if task == "obb":
         assert (
             len(ours) == len(theirs)
@@ -397,8 +402,10 @@ def test_exports_with_shapes_match_ultralytics(
             np.median(mask_ious(ours.masks, theirs.masks, nearest, np.arange(len(theirs)))) > 0.99
         )
         (small,) = ultralytics.YOLO(weights)(image, conf=0.1, imgsz=160, verbose=False)
-        rows = np.arange(min(len(small), len(theirs)))
-        assert np.median(mask_ious(as_detections(small).masks, theirs.masks, rows, rows)) > 0.8
+        small = as_detections(small)  # masks at the network's size, cut at its pixels
+        nearest = iou_matrix(theirs.xyxy, small.xyxy).argmax(axis=1)
+        overlaps = mask_ious(small.masks, theirs.masks, nearest, np.arange(len(theirs)))
+        assert np.median(overlaps) > 0.75
     tracks = create_tracker("sort", min_score=0).update(result)
     tracked = interop.to_ultralytics(tracks, result)
     assert (tracked.obb if task == "obb" else tracked.boxes).id.tolist() == tracks.ids.tolist()

@@ -30,8 +30,9 @@ def foreign_columns(value: Any) -> Columns | None:
 
 def _of_ultralytics(result: Any) -> Columns:
     """`Results`, or their `boxes` or `obb`."""
-    boxes = getattr(result, "boxes", result)
-    boxes = getattr(result, "obb", None) if boxes is None else boxes
+    boxes: Any = getattr(result, "boxes", result)
+    if boxes is None:
+        boxes = result.obb
     if hasattr(boxes, "xywhr"):
         xywhr = as_floats("xywhr", boxes.xywhr)
         return hulls_of(xywhr), boxes.conf, boxes.cls, {ROTATED: xywhr}

@@ -109,9 +109,8 @@ def distinct(ordered: Ints) -> Ints:
 
 def _measured(real: Rows, found: Rows, measure: Measure, boxes: Any = None) -> Pairs:
     """The pairs whose boxes, or else these two arrays of `boxes`, touch."""
-    ends = touching_pairs(
-        *(boxes or (real.xyxy, found.xyxy)), shared_frames(real.frames, found.frames)
-    )
+    a, b = boxes or (real.xyxy, found.xyxy)
+    ends = touching_pairs(a, b, shared_frames(real.frames, found.frames))
     similarity = np.empty(ends.shape[1])
     # In NumPy, since a kernel's fused multiply-add would move ties and thresholds by a bit.
     with np.errstate(all="ignore"):
@@ -122,7 +121,7 @@ def _measured(real: Rows, found: Rows, measure: Measure, boxes: Any = None) -> P
 
 
 def _by_rows(measure: Callable[[Floats, Floats], Floats], a: Floats, b: Floats) -> Measure:
-    return lambda rows, columns: measure(a.take(rows, 0), b.take(columns, 0))
+    return lambda rows, columns: measure(np.take(a, rows, axis=0), np.take(b, columns, axis=0))
 
 
 def _areas(a: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:

@@ -13,7 +13,8 @@ from trackkit.evaluation.errors import Error, errors_of, runs_of
 from trackkit.evaluation.matching import Matching
 from trackkit.io.protection import protect
 from trackkit.io.sequence import SequenceFolder
-from trackkit.io.writers import TEXT, RowWriter
+from trackkit.io.shape_columns import TEXT
+from trackkit.io.writers import RowWriter
 
 LIST = "errors.csv"
 _WHAT = dict.fromkeys(("sequence", "class", "kind"), TEXT)

@@ -9,7 +9,8 @@ import numpy as np
 
 from trackkit.core.arrays import Floats, Image
 from trackkit.core.errors import InputError
-from trackkit.drawing.annotator import FAR, draw_box
+from trackkit.drawing.annotator import draw_box
+from trackkit.drawing.outlines import FAR
 from trackkit.evaluation.errors import BREAK, MISSED, SWITCH, Error
 from trackkit.evaluation.matching import Matching
 from trackkit.evaluation.timeline import write

@@ -47,12 +47,11 @@ class PointMotion(MotionModel):
 
     tail: PositiveFloat = 4.0  # Student's degrees of freedom of an error
     jump_chance: float = Field(default=2e-4, gt=0, lt=1)  # of a step far beyond the usual ones
+    first_jump_chance: float = Field(default=0.025, ge=0, lt=1)  # more, which fades with the links
     step_gain: float = Field(default=0.4, gt=0, le=1)  # the last step's share in a track's mean
     error_gain: float = Field(default=0.15, gt=0, le=1)  # and the last error's
     memory_frames: PositiveFloat = 100.0  # of what is learnt of the scene
-    sure_error: PositiveFloat = (
-        0.02  # spacings; a point this predictable is reported through a miss
-    )
+    sure_error: PositiveFloat = 0.02  # spacings; so predictable a point is reported through a miss
     reach: PositiveFloat = 3.0  # spacings: the furthest that a point is looked for in a crowd
 
     @property
@@ -174,10 +173,10 @@ def _measure(tracks: Floats, detections: Floats, scene: Floats) -> None:
     spacing = _usual_gap(detections, detections, True, gaps)
     if spacing > 0.0:
         scene[SPACING] += (spacing - scene[SPACING]) * (0.02 if scene[SPACING] else 1.0)
-    if scene[ERROR_WEIGHT] == 0.0 and len(tracks) and len(detections):
+    if scene[ERROR_WEIGHT] * scene[USUAL_ERROR] == 0.0 and len(tracks) and len(detections):
         step = max(_usual_gap(detections, tracks, False, gaps), FINEST * scene[SPACING])
-        if step > 0.0:
-            scene[USUAL_ERROR], scene[ERROR_WEIGHT] = step, 1.0
+        # A lone point at rest shows no scale: any will do until it moves.
+        scene[USUAL_ERROR], scene[ERROR_WEIGHT] = step or 1.0, step > 0.0
     for point in detections:
         _place(point, point[c.GROUND_X], point[c.GROUND_Y], scene)
 
@@ -218,6 +217,8 @@ def _list_all(
     border = scene[SPACING] + 10.0 * scene[USUAL_ERROR]
     area, power = (width + border) * (height + border), rules.tail / 2 + 1
     new_density = turnover * max(len(detections), 1) / area
+    # Until many points are linked, the usual step may be longer than it seems.
+    jump_chance = rules.jump_chance + rules.first_jump_chance / (scene[MATCHES] / 2.0 + 1.0)
     furthest = rules.reach * scene[SPACING] if len(detections) > SAMPLE else inf
     for track in tracks:
         frames = max((track[c.UNSEEN_SECONDS] + timing[0]) * timing[1], 1.0)
@@ -227,7 +228,7 @@ def _list_all(
         jump = max((JUMP_SHARE * scene[SPACING]) ** 2, variance)
         # The cost at no distance, of a usual step and of a jump.
         least = log(2.0 * pi * variance * new_density / odds)
-        least_jump = least + log(jump / variance / rules.jump_chance)
+        least_jump = least + log(jump / variance / jump_chance)
         radius = max(_radius(least, variance, rules.tail), _radius(least_jump, jump, rules.tail))
         x, y, side = track[c.GROUND_X], track[c.GROUND_Y], 2.0 * min(radius, furthest)
         near = box_around((x, y), (side, side))
