@@ -25,6 +25,7 @@ nav:
   - tracking.md
   - adaptive.md
   - appearance.md
+  - shapes.md
   - refining.md
   - cameras.md
   - multicam.md
