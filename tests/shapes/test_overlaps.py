@@ -9,7 +9,6 @@ from trackkit.data.shapes import restored, storable
 from trackkit.geometry.keypoints import COCO_SIGMAS, similarities
 from trackkit.geometry.masks import as_column, mask_ious
 from trackkit.geometry.rotated import corners_of, from_corners, hulls_of, rotated_ious
-from trackkit.io.shape_columns import mask_of
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -49,9 +48,9 @@ def test_mask_iou_and_run_lengths_are_pycocotools(seed):
         restored(storable({"masks": masks}))["masks"], coded, images, strict=True
     ):
         assert mask.to_rle()["counts"] == rle["counts"].decode()
-        assert np.array_equal(mask_of((50, 70), rle["counts"].decode()).full(), image)
+        assert np.array_equal(Mask.from_rle(rle).full(), image)
         with pytest.raises(ValueError, match="do not fit"):
-            mask_of((50, 71), rle["counts"].decode())
+            Mask.from_rle(rle | {"size": (50, 71)})
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -58,13 +58,16 @@ def _unpadded(masks: Any, xyxy: Any, size: tuple[int, int]) -> Any:
 def _of_supervision(found: Any) -> Columns:
     data = dict(getattr(found, "data", None) or {})
     if not hasattr(found, "xyxy"):  # its KeyPoints
-        xy = np.reshape(found.xy, (len(found.xy), -1, 2)) if len(found.xy) else np.empty((0, 1, 2))
+        if not len(found.xy):
+            return [], [], None, {}
+        xy = np.reshape(found.xy, (len(found.xy), -1, 2))
         sure = getattr(found, "keypoint_confidence", None)
         sure = getattr(found, "confidence", None) if sure is None else sure
         data[KEYPOINTS] = joints = np.dstack([xy, xy.any(axis=2) if sure is None else sure])
         scores = getattr(found, "detection_confidence", None)
         scores = joints[..., 2].max(axis=1) if scores is None else scores
-        return boxes_around(joints), scores, found.class_id, data
+        margin = np.array([-1, -1, 1, 1])  # pixels, so that joints in one line have a box
+        return boxes_around(joints) + margin, scores, found.class_id, data
     xyxy = found.xyxy
     if SUPERVISION_CORNERS in data:
         data[ROTATED] = from_corners(np.reshape(data.pop(SUPERVISION_CORNERS), (-1, 4, 2)))

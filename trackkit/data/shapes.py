@@ -48,7 +48,7 @@ def checked(name: str, values: Any, xyxy: Floats) -> Any:
         {ROTATED: "5", POINT: "2", KEYPOINTS: "K, 2 or 3"}[name],
     )
     if name == KEYPOINTS and array.ndim == 3 and array.shape[2] == 2:
-        array = np.dstack([array, np.ones(array.shape[:2])])
+        array = np.dstack([array, np.isfinite(array).all(axis=2)])
     tail = (array.shape[1] if array.ndim == 3 else 0, 3) if name == KEYPOINTS else (int(wanted),)
     if array.shape != (count, *tail) and (count or array.size):
         raise InputError(f"{name} must have the shape ({count}, {wanted}), not {array.shape}.")
@@ -66,8 +66,12 @@ def _checked_masks(values: Any, xyxy: Floats) -> Any:
         if isinstance(value, Mapping):
             return Mask.from_rle(value)
         image = np.asarray(value)
-        if image.ndim != 2 and image.shape[:-2] != (1,):
-            raise InputError(f"A mask has the image's height and width, not {image.shape}.")
+        is_image = image.ndim == 2 or image.shape[:-2] == (1,)
+        if not is_image or box[0] > image.shape[-1] or box[1] > image.shape[-2]:
+            raise InputError(
+                f"A mask has the whole image's height and width, not {image.shape}. "
+                "For a crop, use Mask.of_crop."
+            )
         return Mask.of(image.reshape(image.shape[-2:]), box)
 
     return as_column(map(one, values, xyxy.tolist()))

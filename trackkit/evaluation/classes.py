@@ -84,11 +84,12 @@ def _use_names(
     if isinstance(rules, KittiRules):
         remark = ", and person is taken for pedestrian" * _says_person(results)
         return ClassUse("name", f"only car and pedestrian are scored{remark}")
-    true, given = (
-        set(_labels(*side, "name").values()) for side in ((truth, real), (results, found))
-    )
+    true = set(_labels(truth, real, "name").values())
+    own = _labels(results, found, "name")
+    given = set(_in_words_of(true, own).values())
     if true & given:
-        return ClassUse("name")
+        is_renamed = given != set(own.values())
+        return ClassUse("name", "person and pedestrian are taken for one" * is_renamed)
     lists = f"{_listed(sorted(true))} in the ground truth, {_listed(sorted(given))} in the results"
     return ClassUse("name", f"none is in both ({lists}), so try --no-by-class")
 
@@ -105,7 +106,9 @@ def split(
             yield name, named(truth, [name]), named(results, [name, *other])
     else:
         real = _labels(truth, np.unique(truth.class_ids[rules.scored(truth)]), use.by)
-        found = _labels(results, np.unique(results.class_ids), use.by)
+        found = _in_words_of(
+            set(real.values()), _labels(results, np.unique(results.class_ids), use.by)
+        )
         for name in dict.fromkeys([*real.values(), *found.values()]):
             true, given = ([k for k, v in side.items() if v == name] for side in (real, found))
             yield name, np.isin(truth.class_ids, true), np.isin(results.class_ids, given)
@@ -114,6 +117,14 @@ def split(
 def _labels(rows: Trajectories, numbers: Any, by: str) -> dict[int, str]:
     names = dict(enumerate(rows.class_names)) if by == "name" else {}
     return {k: NO_CLASS if k < 0 else names.get(k, "").lower() or str(k) for k in numbers.tolist()}
+
+
+def _in_words_of(true: set[str], found: dict[int, str]) -> dict[int, str]:
+    """Where each side has one of the words for people, and not the same, the truth's is taken."""
+    ours, theirs = (side & {"person", "pedestrian"} for side in (true, set(found.values())))
+    if len(ours) != 1 or len(theirs) != 1:
+        return found
+    return {k: min(ours) if name in theirs else name for k, name in found.items()}
 
 
 def _says_person(results: Trajectories) -> bool:

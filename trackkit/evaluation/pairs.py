@@ -11,7 +11,7 @@ from trackkit.core.arrays import Floats, Ints
 from trackkit.core.errors import InputError
 from trackkit.data.shapes import KEYPOINTS, MASKS, ROTATED
 from trackkit.data.trajectories import Rows
-from trackkit.geometry.keypoints import similarities
+from trackkit.geometry.keypoints import are_seen, similarities
 from trackkit.geometry.masks import areas_of, mask_ious, shared_areas
 from trackkit.geometry.overlap import touching_pairs
 from trackkit.geometry.rotated import rotated_ious
@@ -80,13 +80,30 @@ def covering(covers: Rows, boxes: Rows) -> Pairs:
 
 
 def _overlap(truth: Rows, results: Rows) -> Measure:
-    shape = shared_shape(truth, results)
+    """By the shape that both have. Where one of a pair lacks it, by their boxes."""
+    shape, by_boxes = shared_shape(truth, results), _by_rows(_iou, truth.xyxy, results.xyxy)
+    if shape is None:
+        return by_boxes
+    by_shapes = _shape_overlap(truth, results, shape)
+    real, found = _have(truth, shape), _have(results, shape)
+    return lambda rows, columns: np.where(
+        real[rows] & found[columns], by_shapes(rows, columns), by_boxes(rows, columns)
+    )
+
+
+def _have(rows: Rows, shape: str) -> Any:
+    if shape == MASKS:
+        return rows.masks.astype(bool)
+    if shape == ROTATED:
+        return np.isfinite(rows.xywhr).all(axis=1)
+    return are_seen(rows.keypoints).any(axis=1)
+
+
+def _shape_overlap(truth: Rows, results: Rows, shape: str) -> Measure:
     if shape == MASKS:
         return partial(mask_ious, truth.masks, results.masks)
     if shape == ROTATED:
         return _by_rows(rotated_ious, truth.xywhr, results.xywhr)
-    if shape is None:
-        return _by_rows(_iou, truth.xyxy, results.xyxy)
     real, found = truth.keypoints, results.keypoints
     if real.shape[1] != found.shape[1]:
         raise InputError(f"The truth has {real.shape[1]} keypoints, the results {found.shape[1]}.")

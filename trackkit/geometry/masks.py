@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trackkit.core.arrays import Floats, Ints
+from trackkit.core.errors import InputError
 from trackkit.core.jit import kernel
 
 Pixels = NDArray[np.bool]
+MAX_MASK_PIXELS = 2**28
 _BITS_SET = np.bitwise_count(np.arange(256)).astype(np.int64)
 
 
@@ -75,7 +77,15 @@ class Mask:
         """From COCO's run lengths."""
         from pycocotools import mask as coco
 
-        if isinstance(rle["counts"], list):
+        if not {"size", "counts"} <= rle.keys():
+            raise InputError('A mask of run lengths needs a "size" and "counts".')
+        (height, width), counts = rle["size"], rle["counts"]
+        if not (min(height, width) >= 1 and height * width <= MAX_MASK_PIXELS):
+            raise InputError(f"A mask's size must be from 1 to {MAX_MASK_PIXELS:,} pixels.")
+        if _pixels_in(counts) != height * width:
+            raise InputError("The mask's run lengths do not fit its size.")
+        rle = {"size": [int(height), int(width)], "counts": counts}
+        if not isinstance(counts, str | bytes):
             rle = coco.frPyObjects(rle, *rle["size"])
         return cls.of(coco.decode(rle))
 
@@ -119,6 +129,24 @@ class Mask:
 
 
 _NOTHING = Mask(0, 0, 0, 0, 0, (0, 0), np.zeros((0, 0), np.uint8))
+
+
+def _pixels_in(counts: Any) -> int:
+    """The sum of the runs, since a decoder would leave the rest of its image unwritten."""
+    if not isinstance(counts, str | bytes):
+        return int(np.sum(counts)) if np.min(counts, initial=0) >= 0 else -1
+    text = counts.encode() if isinstance(counts, str) else counts
+    codes = np.frombuffer(text, np.uint8).astype(np.int64) - 48
+    ends = np.flatnonzero(codes & 32 == 0)  # five bits a character; the sixth says that more follow
+    if not (len(ends) and ends[-1] == len(codes) - 1 and 0 <= codes.min() <= codes.max() < 64):
+        return -1
+    starts = np.append(0, ends[:-1] + 1)
+    places = (np.arange(len(codes)) - np.repeat(starts, ends - starts + 1)).clip(max=11)
+    runs = np.add.reduceat((codes & 31) << 5 * places, starts) - (
+        (codes[ends] & 16) << 5 * places[ends] + 1
+    )
+    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()  # later ones are differences
+    return int(runs.sum()) if runs.min() >= 0 else -1
 
 
 def _as_pixels(values: Any) -> Any:

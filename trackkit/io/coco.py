@@ -13,12 +13,11 @@ from trackkit.core.user_data import UserData
 from trackkit.data.shapes import KEYPOINTS, MASKS, ROTATED, SHAPES
 from trackkit.data.trajectories import IS_IGNORE_REGION, Trajectories
 from trackkit.geometry.keypoints import are_seen
-from trackkit.geometry.masks import Mask, as_column
+from trackkit.geometry.masks import MAX_MASK_PIXELS, Mask, as_column
 from trackkit.geometry.rotated import hulls_of
 from trackkit.io.classes import class_name, numbered_classes
 from trackkit.io.columns import MAX_FRAME
 from trackkit.io.frame_names import frames_in
-from trackkit.io.shape_columns import MAX_MASK_PIXELS, mask_of
 
 # What to add to each; TAO's frame_index counts from 0. The first that the images have is taken.
 _FRAME_KEYS = {"frame_index": 1, "frame": 0, "frame_id": 0}
@@ -87,7 +86,7 @@ def _read_shapes(boxes: list[Any], images: list[Any], xywh: Floats) -> tuple[Flo
 def _mask(segmentation: Any, size: tuple[Any, Any]) -> Mask | None:
     """From run lengths, or from polygons if the image's size is known."""
     if isinstance(segmentation, dict):
-        return mask_of(segmentation["size"], segmentation["counts"])
+        return Mask.from_rle(segmentation)
     polygons = [polygon for polygon in segmentation or () if len(polygon) >= 6]
     if not (polygons and all(size) and size[0] * size[1] <= MAX_MASK_PIXELS):
         return None

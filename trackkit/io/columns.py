@@ -67,7 +67,7 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
     if form[0] != "x" and meanings.keys() >= {"x", "y", "speed"}:  # as we write them
         common["xy"] = np.column_stack([cells.numbers(meanings[k], True) for k in "xy"])
         common["velocity"] = _velocities(cells)
-    xyxy, data = read_shapes(cells, values, is_centred=form[0] == "cx")
+    xyxy, data = read_shapes(cells, values, anchor=form[0])
     return Trajectories(xyxy=xyxy, data=data, **common)
 
 
@@ -77,6 +77,8 @@ def points_of(cells: Cells, meanings: Meanings) -> Trajectories:
     cells.refuse(common["frames"] < 0, "frames count from 0 or from 1.")
     common["frames"] += "frame_from_0" in meanings or not common["frames"].all()
     xy = np.column_stack([cells.numbers(meanings[axis], True) for axis in "xy"])
+    if "z" in (name.strip().lower() for name in cells.header):
+        logger.warning("%s: points are tracked by x and y alone; z is left out.", cells.path)
     return Trajectories(xyxy=np.full((len(xy), 4), np.nan), data={POINT: xy}, **common)
 
 

@@ -39,6 +39,7 @@ _RANKED = {
 _PREFIX = re.compile(r"^(bbox|bb|boundingbox|box|detection|det|object|obj|pred)")
 _UNIT = re.compile(r"(?<![a-z])(cm|mm|ft|px|pixels?|ms|%)(?![a-z])")
 _VIDEO = re.compile(r"(video|sequence|clip|cam|camera)(id|name)?")
+ANGLES = "angle", "angle_deg"  # of rotated boxes
 SKIPPED = ("", "-", "_")  # in a list of columns
 
 
@@ -86,8 +87,8 @@ def given_header(columns: str | Sequence[str]) -> list[str]:
     """The names that a user gave for a file's columns, checked."""
     names = [name.strip() for name in (columns.split(",") if isinstance(columns, str) else columns)]
     for name in names:
-        if name not in SKIPPED and _bare(name) not in _RANKED:
-            raise unknown_name("column", name, [*MEANINGS[:-1], "-"])
+        if name not in (*SKIPPED, *ANGLES) and _bare(name) not in _RANKED:
+            raise unknown_name("column", name, [*MEANINGS[:-1], *ANGLES, "-"])
     return names
 
 

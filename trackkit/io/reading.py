@@ -11,7 +11,7 @@ from trackkit.core.arrays import Floats, Ints
 from trackkit.core.defaults import AUTO_STRIDE
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger
-from trackkit.data.shapes import SHAPES
+from trackkit.data.shapes import POINT, SHAPES
 from trackkit.data.trajectories import IS_IGNORE_REGION, Paths, Rows, Trajectories
 from trackkit.io import coco, kitti, motchallenge, mots
 from trackkit.io.columns import (
@@ -73,7 +73,9 @@ def read_recording(path: PathLike, columns: Columns = None, image_size: Size = N
         ids=np.full(len(rows), -1), class_ids=classes, xy=None, velocity=None, data=shapes
     )
     stride = _stride_of(loaded) if isinstance(loaded, Cells) else 1
-    boxes = rows[rows.xyxy.any(axis=1)] if stride != 1 else rows
+    boxes = rows
+    if stride != 1:  # leave out the rows that only mark a frame as detected
+        boxes = rows[~np.isnan(shapes[POINT][:, 0]) if POINT in shapes else rows.xyxy.any(axis=1)]
     return Recording(boxes, stride, rows.frames, _has_ids(loaded))
 
 

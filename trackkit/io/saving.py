@@ -38,6 +38,7 @@ def open_writer(
     image_size: tuple[int, int] | None = None,
     keep: int | None = None,
     marks: bool = False,
+    in_any_unit: bool = False,
 ) -> "TrackWriter | GroundWriter | CollectingWriter":
     """A context manager with `write(frame, tracks, time)`. `keep` is as for `RowWriter`.
 
@@ -51,7 +52,7 @@ def open_writer(
     if form in STREAMED_FORMATS and has_boxes:
         return TrackWriter(path, on_ground, class_names, marks, form=form, keep=keep)
     if form in STREAMED_FORMATS:
-        return GroundWriter(path, class_names, marks, form=form, keep=keep)
+        return GroundWriter(path, class_names, marks, in_any_unit, form=form, keep=keep)
     if keep is not None or str(path) == STANDARD_OUTPUT:
         raise InputError(
             f"{form} is written whole, so not to a pipe, for a live source or with --checkpoint. "
@@ -87,6 +88,7 @@ def save_rows(
         on_ground=on_ground,
         class_names=rows.class_names,
         image_size=size,
+        in_any_unit=True,
     )
     if getattr(writer, "form", None) not in _WITH_REGIONS:
         count, rows = len(rows), rows.without_regions()

@@ -22,8 +22,8 @@ _FIELDS = {
     MASKS: {"mask_height": "", "mask_width": "", "mask": TEXT},
 }
 _ANGLE = re.compile(r"(angle|rotation|theta|r)[_ ]?\(?(deg|degrees|rad|radians)?\)?")
+_PAIR = re.compile(r"[\[(]([^\[\](),]+,[^\[\](),]+)[\])]")  # a joint without a confidence
 LARGEST_RADIANS = 2 * np.pi + 0.01
-MAX_MASK_PIXELS = 2**28
 
 
 def shape_fields(shapes: Collection[str]) -> dict[str, str]:
@@ -37,7 +37,8 @@ def shape_cells(
     """A list of cells for each of those columns. A row that lacks a shape gets empty ones."""
     cells: list[Any] = []
     if ROTATED in shapes:
-        boxes = data.get(ROTATED, np.full((count, 5), np.nan))[:, 2:]
+        boxes = data.get(ROTATED, np.full((count, 5), np.nan))[:, 2:].copy()
+        boxes[:, 2] = np.fmod(boxes[:, 2], 2 * np.pi)  # a larger one would be read as degrees
         cells += (boxes if exact else boxes.round(5)).T.tolist()
     if KEYPOINTS in shapes:
         joints = np.nan_to_num(data.get(KEYPOINTS, np.empty((count, 0, 3))))
@@ -52,15 +53,24 @@ def shape_cells(
     return cells
 
 
-def read_shapes(cells: Cells, xyxy: Floats, is_centred: bool) -> tuple[Floats, UserData]:
-    """The shapes that a header names, and the upright boxes around any rotated ones."""
+def read_shapes(cells: Cells, xyxy: Floats, anchor: str) -> tuple[Floats, UserData]:
+    """The shapes that a header names, and the upright boxes around any rotated ones.
+
+    `anchor` is what placed the boxes: "left", "cx" or "x".
+    """
     columns, data = {name.strip().lower(): k for k, name in enumerate(cells.header)}, {}
-    angle = next((name for name in columns if _ANGLE.fullmatch(name)), None)
+    colours = {"r"} if {"g", "b"} <= columns.keys() else set()
+    angle = next((name for name in columns if _ANGLE.fullmatch(name) and name not in colours), None)
     sides = [columns[k] for k in ("rotated_width", "rotated_height") if k in columns]
-    if angle and (is_centred or len(sides) == 2):
+    if angle and anchor == "x" and len(sides) < 2:
+        raise InputError(
+            f"{cells.path}: beside the column {angle}, x and y may be a centre or a corner. "
+            "Call them cx and cy for rotated boxes, or left and top for upright ones."
+        )
+    if angle and (anchor == "cx" or len(sides) == 2):
         sizes = [cells.numbers(k, True) for k in sides] or list((xyxy[:, 2:] - xyxy[:, :2]).T)
         angles = cells.numbers(columns[angle], True)
-        is_large = np.nanmax(np.abs(angles), initial=0) > LARGEST_RADIANS and not sides
+        is_large = np.nanmax(np.abs(angles), initial=0) > LARGEST_RADIANS
         angles = (
             np.radians(angles) if "deg" in angle or (is_large and "rad" not in angle) else angles
         )
@@ -82,40 +92,16 @@ def read_masks(cells: Cells, *columns: int) -> Any:
             text.strip(" '") if isinstance(text, str) else "" if np.isnan(text) else f"{text:.0f}"
         )
         try:
-            masks.append(mask_of([heights[row], widths[row]], counts) if counts else None)
-        except ValueError as error:
-            raise InputError(f"{cells.path}, {cells.place_of(row)}: {error}.") from None
+            rle = {"size": (heights[row], widths[row]), "counts": counts}
+            masks.append(Mask.from_rle(rle) if counts else None)
+        except InputError as error:
+            raise InputError(f"{cells.path}, {cells.place_of(row)}: {error}") from None
     return as_column(masks)
 
 
-def mask_of(size: Any, counts: Any) -> Mask:
-    height, width = size
-    if not (min(height, width) >= 1 and height * width <= MAX_MASK_PIXELS):
-        raise ValueError(f"a mask's size must be from 1 to {MAX_MASK_PIXELS:,} pixels")
-    if _pixels_in(counts) != height * width:
-        raise ValueError("the mask's run lengths do not fit its size")
-    return Mask.from_rle({"size": [int(height), int(width)], "counts": counts})
-
-
-def _pixels_in(counts: Any) -> int:
-    """The sum of the runs, since a decoder would leave the rest of its image unwritten."""
-    if not isinstance(counts, str):
-        return int(np.sum(counts)) if np.min(counts) >= 0 else -1
-    codes = np.frombuffer(counts.encode(), np.uint8).astype(np.int64) - 48
-    ends = np.flatnonzero(codes & 32 == 0)  # five bits a character; the sixth says that more follow
-    if not (len(ends) and ends[-1] == len(codes) - 1 and 0 <= codes.min() <= codes.max() < 64):
-        return -1
-    starts = np.append(0, ends[:-1] + 1)
-    places = (np.arange(len(codes)) - np.repeat(starts, ends - starts + 1)).clip(max=11)
-    runs = np.add.reduceat((codes & 31) << 5 * places, starts) - (
-        (codes[ends] & 16) << 5 * places[ends] + 1
-    )
-    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()  # later ones are differences
-    return int(runs.sum()) if runs.min() >= 0 else -1
-
-
 def _keypoints(cells: Cells, texts: list[str]) -> Floats:
-    rows = [re.findall(r"[^\s,;()\[\]]+", text) for text in texts]
+    sure = (_PAIR.sub(r"\1,1", text) for text in texts)
+    rows = [re.findall(r"[^\s,;()\[\]]+", text) for text in sure]
     count = max(map(len, rows))
     is_odd = [len(row) not in (0, count) or len(row) % 3 != 0 for row in rows]
     cells.refuse(is_odd, "keypoints are x, y and a confidence for each of the same joints.")

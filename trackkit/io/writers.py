@@ -214,15 +214,22 @@ class DetectionWriter(RowWriter):
             self._title = f"{CLASS_LINE}{'|'.join(plain)}\n"
 
     def write(self, frame: int, found: Detections, time: float = 0.0) -> None:
-        found = found[np.isfinite(found.xyxy).all(axis=1) & np.isfinite(found.scores)]
+        places = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2]])
+        if found.xy is not None and np.isnan(places).all():
+            places = found.xy
         if self._shapes is None and (len(found) or self._stride):
-            self._shapes = set(found.data)
-            self._use_fields({**self._fields, **shape_fields(self._shapes)})
+            self._shapes, fields = set(found.data), dict(self._fields)
+            if places is found.xy:
+                rest = [name for name in fields if name not in _BOX_FIELDS]
+                fields = dict.fromkeys([*_POINT_FIELDS, *rest], "")
+            self._use_fields(fields | shape_fields(self._shapes))
+        is_finite = np.isfinite(places).all(axis=1) & np.isfinite(found.scores)
+        found, places = found[is_finite], places[is_finite]
         if not len(found) and self._stride:
             found = Detections([[0, 0, 0, 0]], [0])
+            places = np.full((1, 2), np.nan) if "x" in self._fields else found.xyxy
         if count := len(found):
-            boxes = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2]])
-            columns = [[frame] * count, [-1] * count, *boxes.T.tolist(), found.scores.tolist()]
+            columns = [[frame] * count, [-1] * count, *places.T.tolist(), found.scores.tolist()]
             columns += [found.class_ids.tolist(), *[[time] * count] * self._times]
             columns += [[stride] * count for stride in self._stride]
             columns += shape_cells(self._shapes or (), found.data, count, exact=True)
@@ -230,12 +237,18 @@ class DetectionWriter(RowWriter):
 
 
 class GroundWriter(RowWriter):
-    """People's positions, as .csv or .jsonl."""
+    """Positions, as .csv or .jsonl: to a millimetre or, `in_any_unit`, to ten digits."""
 
     def __init__(
-        self, path: PathLike, class_names: Sequence[str] = (), marks: bool = False, **options: Any
+        self,
+        path: PathLike,
+        class_names: Sequence[str] = (),
+        marks: bool = False,
+        in_any_unit: bool = False,
+        **options: Any,
     ) -> None:
-        fields = {"frame": "", "id": ""} | _GROUND_FIELDS | {"class_id": "", "time": ".4f"}
+        places = dict.fromkeys(_GROUND_FIELDS, ".10g") if in_any_unit else _GROUND_FIELDS
+        fields = {"frame": "", "id": ""} | places | {"class_id": "", "time": ".4f"}
         fields |= _INTERPOLATED_FIELD if marks else {}
         self._names, self._marks = class_names, marks
         super().__init__(path, fields | (_NAME_FIELD if class_names else {}), **options)

@@ -81,6 +81,7 @@ def refine(
         return rows
     tracklets, spare = _tracklets(timeline.to_ticks(rows)), spare and timeline.to_ticks(spare)
     by_tick, last = timeline.warps_by_tick(warps or {}), int(timeline.ticks[-1])
+    del rows  # a copy, which would add to the peak memory
     return timeline.to_frames(
         refined_tracklets(tracklets, fps, last, spare, by_tick, camera).numbered()
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trackkit.core.arrays import Floats, Ints
-from trackkit.data.shapes import KEYPOINTS, POINT, ROTATED, SHAPES, moved
+from trackkit.data.shapes import KEYPOINTS, MASKS, POINT, ROTATED, SHAPES, moved
 from trackkit.data.trajectories import Rows
 from trackkit.geometry.keypoints import are_seen
 from trackkit.geometry.rotated import hulls_of, made_continuous
@@ -17,8 +17,11 @@ def between(made: Rows, rows: Rows, before: Ints, share: Floats) -> Rows:
     start, end = rows[before], rows[before + 1]
     centres = states_of(made)[:, :2]
     data = moved(made.data, centres - states_of(start)[:, :2])
+    later = moved(end.data, centres - states_of(end)[:, :2])
+    if MASKS in data:
+        data[MASKS] = np.where(share[:, 0] > 0.5, later[MASKS], data[MASKS])
     if KEYPOINTS in data:
-        target = moved({KEYPOINTS: end.keypoints}, centres - states_of(end)[:, :2])[KEYPOINTS]
+        target = later[KEYPOINTS]
         both = (are_seen(data[KEYPOINTS]) & are_seen(target))[..., None]
         data[KEYPOINTS] += np.where(both, share[..., None] * (target - data[KEYPOINTS]), 0)
     if ROTATED in data:

@@ -19,16 +19,17 @@ def smoothed(tracklets: Tracklets, drift: Floats, fps: float) -> Tracklets:
         STRENGTH * (_calm_frames(tracklets, boxes, fps) - 1), 0.2, max(MAX_SECONDS * fps, 0.2)
     )
     values, _ = local_lines(tracklets, boxes, np.arange(len(boxes)), spans)
-    values = boxes + _within_jitter(values - boxes, boxes)
+    units = units_of(boxes)
+    for k, own in enumerate(boxes.T):  # a column at a time, to save memory
+        values[:, k] = own + _within_jitter(values[:, k] - own, units[:, k % units.shape[1]])
     values[:, :2] += follows * drift[frames]
     values[:, 2:] = np.maximum(values[:, 2:], boxes[:, 2:] / 2)
     return smoothed_shapes(Tracklets(with_states(tracklets.rows, values), tracklets.bounds), spans)
 
 
-def _within_jitter(changes: Floats, boxes: Floats) -> Floats:
+def _within_jitter(changes: Floats, units: Floats) -> Floats:
     """Damp the changes that are far above the usual one: those cut a real, sudden move."""
-    units = np.tile(units_of(boxes), boxes.shape[1] // 2)
-    limits = MAX_JITTERS * units * np.median(np.abs(changes) / units, axis=0)
+    limits = MAX_JITTERS * units * np.median(np.abs(changes) / units)
     return np.asarray(changes / (1 + (changes / (limits + 1e-12)) ** 2))
 
 

@@ -48,6 +48,7 @@ class PointMotion(MotionModel):
     tail: PositiveFloat = 4.0  # Student's degrees of freedom of an error
     jump_chance: float = Field(default=2e-4, gt=0, lt=1)  # of a step far beyond the usual ones
     first_jump_chance: float = Field(default=0.025, ge=0, lt=1)  # more, which fades with the links
+    hiding_chance: float = Field(default=0.15, ge=0, lt=1)  # at least, that a miss follows a miss
     step_gain: float = Field(default=0.4, gt=0, le=1)  # the last step's share in a track's mean
     error_gain: float = Field(default=0.15, gt=0, le=1)  # and the last error's
     memory_frames: PositiveFloat = 100.0  # of what is learnt of the scene
@@ -213,6 +214,7 @@ def _list_all(
     # The chances, in a frame, that a point is new (or else ends), and that it is missed.
     turnover = (scene[BIRTHS] + 0.2) / (scene[MATCHES] + scene[BIRTHS] + 10.0)
     missed = (scene[RETURNS] + 0.5) / (scene[MATCHES] + 10.0)
+    hiding = max(missed, rules.hiding_chance)
     width, height = size_of(box_at(scene, 0))
     border = scene[SPACING] + 10.0 * scene[USUAL_ERROR]
     area, power = (width + border) * (height + border), rules.tail / 2 + 1
@@ -223,7 +225,7 @@ def _list_all(
     for track in tracks:
         frames = max((track[c.UNSEEN_SECONDS] + timing[0]) * timing[1], 1.0)
         variance = _variance(track[column:], scene, frames)
-        is_there = missed ** track[c.MISSES]
+        is_there = missed * hiding ** (track[c.MISSES] - 1.0) if track[c.MISSES] else 1.0
         odds = is_there * (1.0 - turnover) / (turnover + is_there * missed)
         jump = max((JUMP_SHARE * scene[SPACING]) ** 2, variance)
         # The cost at no distance, of a usual step and of a jump.
