@@ -120,3 +120,10 @@ def test_a_person_is_scored_against_a_pedestrian():
     assert (
         trackkit.evaluate(rows, "m.txt")["HOTA"] == trackkit.evaluate("m.txt", rows)["HOTA"] == 100
     )
+
+
+@pytest.mark.parametrize("angle", ["Angle (deg)", "angle [°]", "Rotation Degrees"])
+def test_shapes_columns_in_other_spellings(angle):
+    header = f"frame,left,top,w,h,Rotated Width (px),rotated-height,{angle}"
+    Path("d.csv").write_text(f"{header}\n1,0,0,40,10,40,10,3\n", encoding="utf-8")
+    np.testing.assert_allclose(read_detections("d.csv").xywhr, [[20, 5, 40, 10, np.radians(3)]])

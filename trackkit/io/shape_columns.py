@@ -21,7 +21,7 @@ _FIELDS = {
     KEYPOINTS: {"keypoints": LIST},
     MASKS: {"mask_height": "", "mask_width": "", "mask": TEXT},
 }
-_ANGLE = re.compile(r"(angle|rotation|theta|r)[_ ]?\(?(deg|degrees|rad|radians)?\)?")
+_ANGLE = re.compile(r"(angle|rotation|theta|r)(_?(deg|degrees|rad|radians))?")
 _PAIR = re.compile(r"[\[(]([^\[\](),]+,[^\[\](),]+)[\])]")  # a joint without a confidence
 LARGEST_RADIANS = 2 * np.pi + 0.01
 
@@ -58,7 +58,7 @@ def read_shapes(cells: Cells, xyxy: Floats, anchor: str) -> tuple[Floats, UserDa
 
     `anchor` is what placed the boxes: "left", "cx" or "x".
     """
-    columns, data = {name.strip().lower(): k for k, name in enumerate(cells.header)}, {}
+    columns, data = {_plain(name): k for k, name in enumerate(cells.header)}, {}
     colours = {"r"} if {"g", "b"} <= columns.keys() else set()
     angle = next((name for name in columns if _ANGLE.fullmatch(name) and name not in colours), None)
     sides = [columns[k] for k in ("rotated_width", "rotated_height") if k in columns]
@@ -81,6 +81,12 @@ def read_shapes(cells: Cells, xyxy: Floats, anchor: str) -> tuple[Floats, UserDa
     if columns.keys() >= _FIELDS[MASKS].keys():
         data[MASKS] = read_masks(cells, *(columns[name] for name in _FIELDS[MASKS]))
     return xyxy, data
+
+
+def _plain(name: str) -> str:
+    """In lower case with underscores, and with no unit but an angle's."""
+    name = re.sub(r"[(\[](?!deg|rad).*?[)\]]", "", name.lower().replace("°", "deg"))
+    return "_".join(re.findall(r"[^\W_]+", name))
 
 
 def read_masks(cells: Cells, *columns: int) -> Any:

@@ -31,8 +31,9 @@ WIDTHS = (PAIR_FEATURES, 48, 24, 1), (STATUS_FEATURES, 32, 16, OUTPUTS)
 # Each round records new scenes with the networks so far, which so learn from their own mistakes.
 FIRST_ROUNDS, ROUND_SCENES = (100, 300), 800
 STEPS_PER_SCENE, SCENES_PER_TASK, RATE = 4, 25, 0.02
-FINE_ROUNDS, FINE_RATE, FINE_NOISE = 3, 0.01, 0.1
-FINE_PASSES, FINE_STEPS = 8, (50, 3000)  # over the examples in each round, within these steps
+# With less noise or more passes, it learns a few clips by heart and gains nothing on others.
+FINE_ROUNDS, FINE_RATE, FINE_NOISE = 3, 0.01, 0.3
+FINE_PASSES, FINE_STEPS = 3, (50, 3000)  # over the examples in each round, within these steps
 SIMULATED_SHARE = 0.15  # of the examples in fine-tuning, so that it forgets less
 SCORED_SCENES = 100
 EXPLORATION = 1.2  # the spread of `confirm_odds`, so that tracks of every age lack an ID
