@@ -135,7 +135,8 @@ def rotated(data: Path) -> None:
     }
     print_header("HOTA / microseconds a frame", *scenes)
     for name, start, convert, read in rotated_entrants():
-        list(map(start(), map(convert, detected(scenes["harbour"][0], 0)[:5])))  # to warm up
+        warm_up = 5 if ":" in name else None  # a whole scene of ours, to compile every kernel
+        list(map(start(), map(convert, detected(scenes["harbour"][0], 0)[:warm_up])))
         cells = []
         for truths in scenes.values():
             scores, times = [], []

@@ -7,7 +7,7 @@ from pycocotools import mask as coco
 from trackkit import Detections, InputError, Mask
 from trackkit.data.shapes import restored, storable
 from trackkit.geometry.keypoints import COCO_SIGMAS, similarities
-from trackkit.geometry.masks import as_column, mask_ious
+from trackkit.geometry.masks import as_column, mask_ious, shared_areas
 from trackkit.geometry.rotated import corners_of, from_corners, hulls_of, rotated_ious
 
 
@@ -88,3 +88,14 @@ def test_oks_is_pycocotools():
 def test_wrong_shapes_are_refused(shapes, cause):
     with pytest.raises(InputError, match=cause):
         Detections([[0, 0, 5, 5]], [1], **shapes)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_wide_masks_overlap_as_their_pixels_do(seed):
+    random = np.random.default_rng(seed)
+    crops = (random.random(random.integers(1, (9, 200))) < 0.8 for _ in range(20))
+    masks = as_column(Mask.of_crop(c, *random.integers(0, (99, 4)), (300, 12)) for c in crops)
+    rows, columns = np.indices((20, 20)).reshape(2, -1)
+    images = np.array([mask.full() for mask in masks])
+    expected = (images[rows] & images[columns]).sum(axis=(1, 2))
+    assert shared_areas(masks, masks, rows, columns).tolist() == expected.tolist()

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from trackkit.core.arrays import Floats, Ints
 from trackkit.core.errors import InputError
-from trackkit.core.jit import kernel
+from trackkit.core.jit import inline, kernel
 
 Pixels = NDArray[np.bool]
 MAX_MASK_PIXELS = 2**28
-_BITS_SET = np.bitwise_count(np.arange(256)).astype(np.int64)
+WORD_PIXELS = 56  # that one 64-bit read holds, wherever in a byte they start
 
 
 @dataclass(slots=True, eq=False)
@@ -40,7 +40,7 @@ class Mask:
     @classmethod
     def of_crop(cls, pixels: Any, left: int, top: int, image_size: tuple[int, int]) -> Self:
         height, width = pixels.shape
-        bits = np.packbits(pixels, axis=1)
+        bits = np.packbits(pixels, axis=1, bitorder="little")
         return cls(left, top, width, height, int(np.count_nonzero(pixels)), image_size, bits)
 
     @classmethod
@@ -103,7 +103,7 @@ class Mask:
         return left + x, top + y, left + x + width, top + y + height
 
     def crop(self) -> Pixels:
-        return np.unpackbits(self.bits, axis=1, count=self.width).view(bool)
+        return np.unpackbits(self.bits, axis=1, count=self.width, bitorder="little").view(bool)
 
     def within(self, left: int, top: int, width: int, height: int) -> Pixels:
         """Its pixels in any rectangle of the image."""
@@ -172,29 +172,40 @@ def shared_areas(first: Any, second: Any, rows: Any, columns: Any, shifts: Any =
 
 
 def _packed(masks: Any, rows: Any) -> tuple[Any, Any]:
-    """For each of these rows: left, top, bytes in a line, lines, and where its bits start."""
+    """For each of these rows: left, top, bytes in a line, lines, and where its bits start.
+
+    With them come the bits, as a 64-bit word that starts at each byte.
+    """
     first = rows.min(initial=len(masks))
     used = [mask or _NOTHING for mask in masks[first : rows.max(initial=0) + 1].tolist()]
     table = np.array(
         [(m.left, m.top, *m.bits.shape[::-1], m.bits.size) for m in used], float
     ).reshape(-1, 5)
     table[:, 4] = table[:, 4].cumsum() - table[:, 4]
-    return table[rows - first], np.concatenate([m.bits for m in (_NOTHING, *used)], axis=None)
+    bits = np.concatenate([*(m.bits for m in used), np.zeros(9, np.uint8)], axis=None)
+    return table[rows - first], np.ndarray(len(bits) - 7, "<i8", bits, strides=1)
+
+
+@inline
+def _bits_set(word: int) -> int:
+    word -= (word >> 1) & 0x5555555555555555
+    word = (word & 0x3333333333333333) + ((word >> 2) & 0x3333333333333333)
+    return ((word + (word >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56
 
 
 @kernel
 def _count_shared(ours: Ints, bits: Any, theirs: Ints, other_bits: Any, areas: Ints) -> None:
     """Fill (N,) `areas` from two (N, 5) tables and their bits, as `_packed` gives them."""
     for k in range(len(areas)):
-        dx, dy, width, total = ours[k, 0] - theirs[k, 0], ours[k, 1] - theirs[k, 1], theirs[k, 2], 0
-        skipped, shift = dx >> 3, dx & 7
-        for y in range(max(-dy, 0), min(ours[k, 3], theirs[k, 3] - dy)):
-            own, other = ours[k, 4] + y * ours[k, 2], theirs[k, 4] + (y + dy) * width
-            for x in range(max(-skipped - 1, 0), min(ours[k, 2], width - skipped)):
-                at = x + skipped
-                high = np.int64(other_bits[other + at]) if at >= 0 else 0
-                low = np.int64(other_bits[other + at + 1]) if at + 1 < width else 0
-                total += _BITS_SET[bits[own + x] & ((high << 8 | low) >> (8 - shift))]
+        dx, dy, total = ours[k, 0] - theirs[k, 0], ours[k, 1] - theirs[k, 1], 0
+        end = min(8 * ours[k, 2], 8 * theirs[k, 2] - dx)
+        for x in range(max(-dx, 0), end, WORD_PIXELS):
+            wanted = (1 << min(end - x, WORD_PIXELS)) - 1
+            own, other = ours[k, 4] + (x >> 3), theirs[k, 4] + ((x + dx) >> 3)
+            for y in range(max(-dy, 0), min(ours[k, 3], theirs[k, 3] - dy)):
+                a = bits[own + y * ours[k, 2]] >> (x & 7)
+                b = other_bits[other + (y + dy) * theirs[k, 2]] >> ((x + dx) & 7)
+                total += _bits_set(a & b & wanted)
         areas[k] = total
 
 
