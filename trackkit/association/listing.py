@@ -23,8 +23,9 @@ def clear(tracks: Floats, detections: Floats, lists: Lists) -> None:
         put_box(tracks[i], lists[0], NO_BOX)
         tracks[i, lists[0] + KEY] = i + 1
     for detection in detections:
-        for k in range(LISTED):
-            detection[lists[1] + 2 * k], detection[lists[1] + 2 * k + 1] = 0.0, inf
+        listed = detection[lists[1] : lists[1] + 2 * LISTED]
+        for k in range(len(listed)):  # a fixed count would compile to slow scattered stores
+            listed[k] = inf if k % 2 else 0.0
 
 
 @inline
