@@ -12,8 +12,10 @@ os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # a stray index fails a test in
 # A shell starts background jobs with Ctrl-C ignored, which the tests' own children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# The modules that import an extra at once. Their tests skip, and say why.
+collect_ignore = [] if find_spec("torch") else ["trackkit/training/fitting.py"]
 if not all(map(find_spec, ("torch", "timm", "safetensors", "accelerate"))):
-    collect_ignore = ["trackkit/mvtrack"]  # its tests skip, and say why
+    collect_ignore.append("trackkit/mvtrack")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

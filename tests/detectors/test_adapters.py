@@ -290,7 +290,7 @@ ROWS = np.array([box(0, score=0.01), box(100), box(200, label=3)], np.float32)
 
 
 def test_supervision_keeps_masks_and_data(extra):
-    masks = np.arange(3)[:, None, None] == np.arange(4).reshape(2, 2)
+    masks = np.arange(3)[:, None, None] == np.indices((400, 600)).sum(axis=0) % 4
     found = extra("supervision").Detections(
         ROWS[:, :4], masks, ROWS[:, 4], ROWS[:, 5].astype(int), data={"name": list("abc")}
     )
@@ -301,7 +301,7 @@ def test_supervision_keeps_masks_and_data(extra):
         ["b", "c"],
         None,
     )
-    assert back.mask.tolist() == masks[1:].tolist()
+    assert np.array_equal(back.mask, masks[1:])
     assert interop.to_supervision(tracks).class_id.tolist() == [0, 3]
 
 

@@ -43,7 +43,8 @@ def test_wrong_classes_lower_the_score(capsys):
         (([0, 1],), ([-1, -1],), 100, "results have none"),
         (([0, 1], "ab"), ([1, 0],), 100, "ground truth's have names, and the results' only"),
         (([0, 1],), ([1, 0], "ab"), 100, "results' have names, and the ground truth's only"),
-        (([0], ["pedestrian"]), ([0], ["person"]), 0, "none is in both"),
+        (([0], ["car"]), ([0], ["vehicle"]), 0, "none is in both"),
+        (([0], ["pedestrian"]), ([0], ["person"]), 100, "taken for one"),
     ],
 )
 def test_the_output_says_whether_classes_were_used(truth, results, idf1, said):
