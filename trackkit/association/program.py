@@ -11,7 +11,6 @@ import numpy as np
 
 from trackkit.appearance.memory import nearest_distance
 from trackkit.appearance.odds import log_odds
-from trackkit.association.listing import LISTED as LENGTH
 from trackkit.association.listing import cost_of
 from trackkit.core import columns as c
 from trackkit.core.arrays import Floats, Record, Records
@@ -71,9 +70,7 @@ _INSTRUCTION = np.dtype(
 
 def instruction(op: int, **operands: Any) -> Records:
     step = np.zeros(1, _INSTRUCTION)
-    for name, value in (
-        {"op": op, "scale": 1.0} | ({"count": LENGTH} if op == LISTED else {}) | operands
-    ).items():
+    for name, value in ({"op": op, "scale": 1.0} | operands).items():
         step[name] = value
     return step
 

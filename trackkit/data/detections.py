@@ -89,6 +89,11 @@ class Detections(HasShapes):
         scores = np.ones(len(xy)) if scores is None else scores
         return cls(np.full((len(xy), 4), np.nan), scores, xy=xy, **columns)
 
+    @property
+    def are_points(self) -> bool:
+        """Whether they have positions and no boxes."""
+        return self.xy is not None and bool(np.isnan(self.xyxy).all())
+
     def _shape(self, name: str) -> Any:
         return self.data.get(name)
 

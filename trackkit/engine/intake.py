@@ -52,8 +52,10 @@ class Intake:
         else:
             found = as_detections(detections)
             rows = _flatten(found)
-            if found.xy is not None and len(found) and not self._on_ground:
-                _refuse_bare_points(found)
+            if not self._on_ground and found.are_points and len(found):
+                raise InputError(
+                    "These are points, and this tracker follows boxes. Use a new `adaptive`."
+                )
         count = len(rows)
         if count > MAX_DETECTIONS:
             raise InputError(f"{count:,} detections in a frame; the limit is {MAX_DETECTIONS:,}.")
@@ -102,11 +104,6 @@ class Intake:
                 invalid,
                 needed,
             )
-
-
-def _refuse_bare_points(found: Detections) -> None:
-    if np.isnan(found.xyxy).all():
-        raise InputError("These are points, and this tracker follows boxes. Use a new `adaptive`.")
 
 
 def align_user_data(tracks: TrackTable, detections: Table) -> None:

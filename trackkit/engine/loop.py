@@ -136,7 +136,7 @@ class Loop:
         self._all_steps = _Steps.of(self._components)
         self._box_steps = _Steps.of([part for part in self._components if not part.needs_sight])
 
-    def _wake(self, shape: str, usual: Component) -> None:
+    def _add_shape(self, shape: str, usual: Component) -> None:
         """Bring in the recipe's parts for this shape, and the `usual` one unless it lists its own.
 
         They follow the motion model, so that every other part finds their columns filled.

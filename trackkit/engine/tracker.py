@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from numpy import isnan, ndarray
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from trackkit.association.matcher import Solver
@@ -120,7 +120,7 @@ class Tracker(Loop):
         other = self._recipe.for_points
         if other and stored.header.recipe.get("motion") == other.to_dict()["motion"]:
             self._start(other, self.fps)
-        self._wake_all(
+        self._add_shapes(
             s for s, part in FOLLOWERS.items() if part.columns().keys() <= stored.columns.keys()
         )
         super().load_state(stored)
@@ -135,17 +135,21 @@ class Tracker(Loop):
 
     def _prepared_for(self, found: Detections) -> Detections:
         other, clock = self._recipe.for_points, self._clock
-        is_new = other and found.xy is not None and not (len(self._tracks) or self._tracks.last_id)
-        if other and is_new and len(found) and isnan(found.xyxy).all():
+        if (
+            other
+            and found.are_points
+            and len(found)
+            and not (len(self._tracks) or self._tracks.last_id)
+        ):
             self._start(other.replace(class_groups=self._recipe.class_groups), clock.fps)
             self._clock = clock
         if found.data and not self._recipe.motion.on_ground:
-            self._wake_all(name for name in FOLLOWERS if name in found.data)
+            self._add_shapes(name for name in FOLLOWERS if name in found.data)
         return found
 
-    def _wake_all(self, shapes: Iterable[str]) -> None:
+    def _add_shapes(self, shapes: Iterable[str]) -> None:
         for shape in [shape for shape in shapes if shape not in self._shapes]:
-            self._wake(shape, FOLLOWERS[shape])
+            self._add_shape(shape, FOLLOWERS[shape])
             self._make_intake()
 
     @classmethod

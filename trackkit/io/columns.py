@@ -60,10 +60,7 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
             f"{cells.path}: most boxes end before they begin, so its columns are not the corners "
             "that they are called. They may be left, top, width, height."
         )
-    common = _common_columns(cells, meanings, with_ids)
-    cells.refuse(common["frames"] < 0, "frames count from 0 or from 1.")
-    if "frame_from_0" in meanings or not common["frames"].all():
-        common["frames"] += 1
+    common = _counted_from_1(cells, meanings, with_ids)
     if form[0] != "x" and meanings.keys() >= {"x", "y", "speed"}:  # as we write them
         common["xy"] = np.column_stack([cells.numbers(meanings[k], True) for k in "xy"])
         common["velocity"] = _velocities(cells)
@@ -73,9 +70,7 @@ def boxes_of(cells: Cells, meanings: Meanings, with_ids: bool) -> Trajectories:
 
 def points_of(cells: Cells, meanings: Meanings) -> Trajectories:
     """Bare points to be tracked, in any unit. Their boxes are NaN."""
-    common = _common_columns(cells, meanings, with_ids=False)
-    cells.refuse(common["frames"] < 0, "frames count from 0 or from 1.")
-    common["frames"] += "frame_from_0" in meanings or not common["frames"].all()
+    common = _counted_from_1(cells, meanings, with_ids=False)
     xy = np.column_stack([cells.numbers(meanings[axis], True) for axis in "xy"])
     if "z" in (name.strip().lower() for name in cells.header):
         logger.warning("%s: points are tracked by x and y alone; z is left out.", cells.path)
@@ -121,6 +116,14 @@ def _check_one_video(cells: Cells) -> None:
                 f"{cells.path} has {count} values of {name}. Give a file for each, "
                 "or skip that column with --columns."
             )
+
+
+def _counted_from_1(cells: Cells, meanings: Meanings, with_ids: bool) -> dict[str, Any]:
+    common = _common_columns(cells, meanings, with_ids)
+    cells.refuse(common["frames"] < 0, "frames count from 0 or from 1.")
+    if "frame_from_0" in meanings or not common["frames"].all():
+        common["frames"] += 1
+    return common
 
 
 def _common_columns(cells: Cells, meanings: Meanings, with_ids: bool) -> dict[str, Any]:

@@ -42,6 +42,7 @@ class LearntCost(Cost):
             program.LISTED,
             column=context.layout[REGION].start,
             sight=context.detection_layout[LISTED_COSTS].start,
+            count=listing.LISTED,
             value=inf,
         )
 

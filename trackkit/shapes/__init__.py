@@ -1,1 +1,1 @@
-"""Parts for rotated boxes, masks, keypoints and points. Each sleeps until its shape comes."""
+"""Parts for rotated boxes, masks, keypoints and points. A tracker adds them when first needed."""

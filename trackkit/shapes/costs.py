@@ -90,7 +90,9 @@ class _Likeness(Cost):
             "column": context.layout[name].start,
             "sight": context.detection_layout[name].start,
         }
-        yield instruction(program.LISTED, weight=self.neutral, value=0.0, **lists)
+        yield instruction(
+            program.LISTED, count=listing.LISTED, weight=self.neutral, value=0.0, **lists
+        )
 
     def lowest(self) -> float:
         return self.neutral - 1

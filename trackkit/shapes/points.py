@@ -100,7 +100,7 @@ class PointLikelihood(Cost):
             "column": context.layout[LISTS].start,
             "sight": context.detection_layout[LISTS].start,
         }
-        yield instruction(program.LISTED, value=inf, **lists)
+        yield instruction(program.LISTED, count=listing.LISTED, value=inf, **lists)
 
     def lowest(self) -> float:
         return -inf
