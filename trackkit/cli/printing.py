@@ -34,7 +34,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.done:
                 self.done = True
-                say("Compiling for this machine: up to 20 s, the first time a feature is used.")
+                say("Compiling for this machine: up to a minute, the first time a feature is used.")
 
         def on_end(self, _: Any) -> None:
             pass
