@@ -23,7 +23,11 @@ from trackkit.mvtrack.scene import Scene
 from trackkit.mvtrack.validation import validate
 from trackkit.pipeline.synchronizing import SiteFeeds
 
-VARIANTS = {"small": {}, "small, no interaction": {"interaction": "none"}}
+VARIANTS = {
+    f"interaction {interaction}, seed {seed}": {"interaction": interaction, "seed": seed}
+    for seed in range(3)
+    for interaction in ("cross", "none")
+}
 
 
 def scored(update, dataset, steps) -> list[float]:
