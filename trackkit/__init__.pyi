@@ -1,4 +1,5 @@
 from . import appearance as appearance
+from . import calibration as calibration
 from . import counting as counting
 from . import detectors as detectors
 from . import drawing as drawing
@@ -9,6 +10,7 @@ from . import linking as linking
 from . import multicam as multicam
 from . import parts as parts
 from . import recipes as recipes
+from .calibration.rig import calibrate_rig as calibrate_rig
 from .core.errors import InputError as InputError
 from .data.detections import Detections as Detections
 from .data.tracks import DetectionStatus as DetectionStatus

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar, Unpack
 import cv2
 import numpy as np
 
+from trackkit.calibration.results import SIGMAS
 from trackkit.core.arrays import Floats, Image
 from trackkit.core.defaults import STATURE, TYPICAL_FOV
 from trackkit.core.errors import InputError
@@ -131,7 +132,7 @@ def align(
 def fit_people(
     source: PathLike | None,
     *,
-    fov: float = TYPICAL_FOV,
+    fov: float | None = None,
     stature: float = STATURE,
     progress: bool = False,
     **options: Unpack[CameraOptions],
@@ -149,11 +150,14 @@ def fit_people(
         sure = frame.tracks[~frame.tracks.is_predicted & (frame.tracks["confidence"] >= SURE)]
         boxes.append(sure.detection_xyxy)
     fit = self_calibrate(np.vstack(boxes), size, fov, stature)
+    assumed = (
+        f"{fov:g} degrees" if fov else f"near {TYPICAL_FOV:g} degrees (give --fov if you know it)"
+    )
     report = (
-        f"Tilt {fit.tilt:.1f} +- {fit.tilt_error:.1f} degrees, roll {fit.roll:.1f}, height "
-        f"{fit.height:.2f} m, horizon at row {fit.horizon:.0f}, if the vertical field of view is "
-        f"{fov:g} degrees and people are {stature:g} m tall. "
-        f"The typical one of {fit.boxes} boxes is {fit.scatter:.0%} off that."
+        f"Tilt {fit.tilt:.1f} +- {SIGMAS * fit.tilt_error:.1f} degrees and height {fit.height:.2f} "
+        f"+- {SIGMAS * fit.height_error:.2f} m (95%), roll {fit.roll:.1f}, horizon at row "
+        f"{fit.horizon:.0f}, if the vertical field of view is {assumed} and people are {stature:g} "
+        f"m tall. The typical one of {fit.boxes} boxes is {fit.scatter:.0%} off that."
     )
     has_frames = source is not None and job.source.frames is not None
     return Fit(

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from trackkit.cli import options
-from trackkit.cli.printing import announcing_compilation
-from trackkit.core.defaults import STATURE, TYPICAL_FOV
+from trackkit.cli.printing import announcing_compilation, say_rig
+from trackkit.core.defaults import CALIBRATION_SECONDS, MAX_OFFSET, STATURE, TYPICAL_FOV
 from trackkit.core.errors import InputError
 from trackkit.io.protection import protect
 
 app = Typer(
-    help="Calibrate a camera. Each command prints its error and draws a grid to check it by.",
+    help="Calibrate a camera or a rig. Each command prints its error and draws a grid to check it by.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -21,8 +21,68 @@ Out = Annotated[
     Path, Option(metavar="FILE", help="A .toml; the grid goes beside it, as NAME-grid.jpg.")
 ]
 Frame = Annotated[Path | None, Option(metavar="SOURCE", help="An image or video to draw on.")]
-Fov = Annotated[float, Option(help="The vertical field of view, in degrees.")]
+Stature = Annotated[float, Option(help="People's mean height, in metres.")]
+FOV = "The vertical field of view, in degrees."
 UNITS = "m, cm, mm, ft or in."
+
+
+@app.command()
+def rig(
+    sources: Annotated[list[str], Argument(help="A rig file that lacks calibrations, or videos.")],
+    *,
+    out: Annotated[Path, Option(metavar="DIR", help="Gets rig.toml, the cameras and pictures.")],
+    stature: Stature = STATURE,
+    length: Annotated[
+        list[str] | None,
+        Option(metavar="CAMERA,X,Y,X,Y,M", help="Two floor pixels, and the metres between them."),
+    ] = None,
+    height: Annotated[
+        list[str] | None, Option(metavar="CAMERA,M", help="A camera's measured height.")
+    ] = None,
+    max_offset: Annotated[float, Option(help="Seconds that two clocks may be apart.")] = MAX_OFFSET,
+    seconds: Annotated[float, Option(help="Of footage to use.")] = CALIBRATION_SECONDS,
+    detector: options.DetectorName = None,
+    weights: options.Weights = None,
+    classes: options.Classes = None,
+    device: options.Device = None,
+    batch: options.Batch = 1,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the folder's files.")] = False,
+) -> None:
+    """Several cameras and their clocks, from the people who walk through their views."""
+    from trackkit.calibration.known import Known, KnownHeight, KnownLength
+    from trackkit.calibration.rig import FLOOR_PICTURE, RIG_FILE, calibrate_rig
+
+    known: list[Known] = []
+    for name, *ends, metres in _measures("--length", length, "door,120,610,480,590,3.5"):
+        known.append(KnownLength(camera=name, start=ends[:2], end=ends[2:], metres=metres))
+    for name, metres in _measures("--height", height, "door,2.8"):
+        known.append(KnownHeight(camera=name, metres=metres))
+    with announcing_compilation():
+        result = calibrate_rig(
+            sources,
+            out,
+            stature=stature,
+            known=known,
+            max_offset=max_offset,
+            seconds=seconds,
+            overwrite=overwrite,
+            progress=True,
+            detector=detector,
+            weights=weights,
+            classes=",".join(classes or []),
+            device=device,
+            batch=batch,
+        )
+    say_rig(result)
+    print(f"Wrote {out / RIG_FILE}. Check {out / FLOOR_PICTURE}, and each camera's grid beside it.")
+
+
+def _measures(option: str, texts: list[str] | None, example: str) -> list[list[Any]]:
+    rows = [text.rsplit(",", example.count(",")) for text in texts or []]
+    for row in rows:
+        if len(row) <= example.count(","):
+            raise InputError(f"{option} takes the form {example}, not {','.join(row)!r}.")
+    return rows
 
 
 @app.command()
@@ -78,8 +138,8 @@ def people(
     source: Annotated[str | None, Argument(help="As for `trackkit track`.")] = None,
     *,
     out: Out,
-    fov: Fov = TYPICAL_FOV,
-    stature: Annotated[float, Option(help="People's mean height, in metres.")] = STATURE,
+    fov: Annotated[float | None, Option(help=f"{FOV} By default about {TYPICAL_FOV:g}.")] = None,
+    stature: Stature = STATURE,
     detector: options.DetectorName = None,
     weights: options.Weights = None,
     classes: options.Classes = None,
@@ -111,7 +171,7 @@ def people(
 def angles(
     out: Out,
     frame: Annotated[Path, Option(metavar="SOURCE", help="An image or video of the view.")],
-    fov: Fov,
+    fov: Annotated[float, Option(help=FOV)],
     tilt: Annotated[float, Option(help="Degrees below level.")],
     height: Annotated[float, Option(help="Metres above the ground.")],
 ) -> None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from trackkit.calibration.results import RigCalibration
     from trackkit.multicam.agreement import Agreement
     from trackkit.pipeline.run import Summary
 
@@ -63,6 +64,21 @@ def _say_agreement(agreement: "Agreement | None") -> None:
         say(f"Warning: {name} agrees with no other camera. Check its calibration and its clock.")
     if loners := agreement.loners():
         say(f"Not checked, for want of people in a shared view: {', '.join(loners)}.")
+
+
+def say_rig(rig: "RigCalibration") -> None:
+    for name, placed in rig.cameras.items():
+        found = "its calibration is kept"
+        if m := placed.mounting:
+            found = f"{m.height:.2f} m up; in degrees, tilt {m.tilt:.1f}, roll {m.roll:.1f} and field of view {m.fov:.1f}"
+        clock = (
+            f"offset {placed.offset:.2f} s" if placed.offset.error > 1e-3 else "its clock is kept"
+        )
+        shared = f" {placed.shared_seconds:.0f} s of paths are in other views too, {placed.gap:.2f} m apart (median)."
+        print(f"{name}: {found}; {clock}.{shared if placed.shared_seconds else ''}")
+    print(f"People's boxes are {rig.stature:.2f} m tall. Intervals are 95%.")
+    for name, reason in rig.left_out.items():
+        say(f"Warning: {name} is left out. {reason}")
 
 
 def say_counts(rows: list[dict[str, Any]], units: str | None) -> None:

@@ -9,3 +9,4 @@ TRAINING_SCENES = 2800
 TRAINING_PRESET, TRAINING_HOLD_OUT = "small", 0.1
 AUTO_STRIDE = "auto"
 AUTO_STRIDE_LAG, MAX_LAG = 1.0, 30.0  # seconds
+MAX_OFFSET, CALIBRATION_SECONDS = 20.0, 600.0  # between a rig's clocks; of its footage

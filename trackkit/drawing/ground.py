@@ -10,6 +10,7 @@ import scipy  # loads `spatial` on first use, which a run without a plan never p
 
 from trackkit.core.arrays import Floats, Image
 from trackkit.counting.study import UNITS
+from trackkit.data.trajectories import Paths
 from trackkit.drawing.annotator import FONT, colour_of, draw_label
 from trackkit.drawing.outlines import FAR
 from trackkit.drawing.plan import EDGE, FLOOR, LABEL, X_AXIS, Y_AXIS, FloorPlan, PlanPicture
@@ -49,6 +50,26 @@ def draw_path(canvas: Image, pixels: Floats, colour: tuple[int, ...], thickness:
         if shown[piece[0]]:
             path = pixels[piece].round().astype(np.int32)
             cv2.polylines(canvas, [path], False, colour, int(thickness), cv2.LINE_AA)
+
+
+def draw_site(cameras: Mapping[str, Camera], paths: Mapping[str, Paths], size: int = 1000) -> Image:
+    """A plan with each camera, and the paths that it saw in its colour."""
+    spots = {name: each.position[:2] for name, each in cameras.items() if each.knows_heights}
+    walked = np.vstack([np.empty((0, 2)), *(each.xy for each in paths.values())])
+    ends = np.percentile(walked, [0.5, 99.5], axis=0) if len(walked) else walked
+    shown = np.vstack([ends, *spots.values()])
+    plan = FloorPlan(size, cameras, [shown.min(axis=0) - 1, shown.max(axis=0) + 1])
+    for k, own in enumerate(paths.values(), 1):
+        for track in np.unique(own.ids).tolist():
+            draw_path(plan.image, plan.to_plan(own.of(track).xy), colour_of(k), 1)
+    for k, (name, camera) in enumerate(cameras.items(), 1):
+        if name in spots:
+            ahead = np.array(camera.projection[2][:2])
+            ray = [spots[name], spots[name] + ahead / max(np.hypot(*ahead), 1e-9)]
+            start, end = plan.to_plan(np.array(ray)).round().astype(int).tolist()
+            cv2.arrowedLine(plan.image, start, end, colour_of(k), 3, cv2.LINE_AA, tipLength=0.3)
+            draw_label(plan.image, name, (start[0] - 10, start[1] - 8), colour_of(k), 2)
+    return plan.image
 
 
 class TopDownView:

@@ -290,12 +290,13 @@ class Camera(Calibration):
         return np.array(self.projection)
 
 
-def looking_down(tilt: float, roll: float = 0.0) -> Floats:
-    """The world-to-camera rotation of a camera that faces along y. Angles are in degrees."""
-    sin, sin_roll = np.sin(np.radians([tilt, roll]))
-    cos, cos_roll = np.cos(np.radians([tilt, roll]))
+def looking_down(tilt: float, roll: float = 0.0, yaw: float = 0.0) -> Floats:
+    """The world-to-camera rotation of a camera that faces `yaw` to the left of y, in degrees."""
+    sin, sin_roll, sin_yaw = np.sin(np.radians([tilt, roll, yaw]))
+    cos, cos_roll, cos_yaw = np.cos(np.radians([tilt, roll, yaw]))
+    turned = np.array([[cos_yaw, sin_yaw, 0], [-sin_yaw, cos_yaw, 0], [0, 0, 1]])
     rolled = np.array([[cos_roll, -sin_roll, 0], [sin_roll, cos_roll, 0], [0, 0, 1]])
-    return np.asarray(rolled @ np.array([[1, 0, 0], [0, -sin, -cos], [0, cos, -sin]]))
+    return np.asarray(rolled @ np.array([[1, 0, 0], [0, -sin, -cos], [0, cos, -sin]]) @ turned)
 
 
 def in_metres(units: str) -> float:

@@ -1,6 +1,6 @@
 """A site: several cameras over one floor, with where their frames come from. And its rig file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from trackkit.core.errors import InputError
-from trackkit.core.files import PathLike
-from trackkit.core.part import Part, stored_toml, without_version
+from trackkit.core.errors import InputError, without_secrets
+from trackkit.core.files import PathLike, logger, portable_path
+from trackkit.core.part import Part, stored_toml, without_version, write_toml
 from trackkit.geometry.area import Area
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import ImageSize, Rows
@@ -34,6 +34,7 @@ class View:
     offset: float = 0.0
     rescale: bool = False
     columns: str | Sequence[str] | None = None
+    image_size: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class _CameraEntry(Part):
     calibration: Words = ()
     projection: Rows | None = None  # in place of a file
     units: str | None = None
-    image_size: ImageSize | None = None  # of the calibration, where its file does not say
+    image_size: ImageSize | None = None  # where neither the calibration nor frames say
     rescale: bool = False  # the frames are a resized copy of what was calibrated
     fps: PositiveFloat | None = None
     timing: Timing | None = None  # by default timestamps, or a count if `fps` is given
@@ -89,19 +90,20 @@ def read_rig(path: PathLike) -> Site:
 
 
 def _view(entry: _CameraEntry, folder: Path) -> View:
-    if bool(entry.calibration) == (entry.projection is not None):
-        raise InputError("it needs either a calibration file or a projection.")
+    if entry.calibration and entry.projection is not None:
+        raise InputError("it needs either a calibration file or a projection, not both.")
     if entry.source is None and entry.detections is None:
         raise InputError("it needs a source or a detections file.")
+    camera = None
     if entry.calibration:
         files = [folder / name for name in entry.calibration]
         for file in files:
             if not file.is_file():
                 raise InputError(f"its calibration {file} does not exist.")
         camera = read_camera(*files, units=entry.units, image_size=entry.image_size)
-    elif entry.image_size is None:
+    elif entry.projection is not None and entry.image_size is None:
         raise InputError("a projection needs its image_size, as [width, height].")
-    else:
+    elif entry.projection is not None and entry.image_size:
         camera = Camera.from_projection(
             np.array(entry.projection), entry.image_size, units=entry.units or "m"
         )
@@ -119,4 +121,39 @@ def _view(entry: _CameraEntry, folder: Path) -> View:
         entry.offset,
         entry.rescale,
         entry.columns,
+        entry.image_size,
     )
+
+
+def check_file_names(cameras: Iterable[str]) -> None:
+    for name in cameras:
+        if Path(name).name != name or name == "..":
+            raise InputError(f"The camera {name!r} needs a name that a file can have.")
+
+
+def write_rig(path: PathLike, site: Site) -> None:
+    """With each calibration beside it, as CAMERA.toml. A stream's password is left out."""
+    folder, cameras = Path(path).parent, {}
+
+    def stored(settings: dict[str, Any], *files: str) -> dict[str, Any]:
+        kept = {name: value for name, value in settings.items() if value not in (None, "", {})}
+        return kept | {k: portable_path(kept[k], folder) for k in files if k in kept}
+
+    for name, view in site.views.items():
+        entry = {k: getattr(view, k) for k in ("source", "detections", "columns", "fps", "timing")}
+        entry = stored(entry | {"offset": view.offset or None}, "detections", "source")
+        if is_live(view.source):
+            entry["source"] = without_secrets(str(view.source))
+            if entry["source"] != str(view.source):
+                logger.warning("Put the login of %r back into %s, in place of ***.", name, path)
+        if view.camera:
+            view.camera.save(folder / f"{name}.toml")
+            entry["calibration"] = f"{name}.toml"
+        cameras[name] = entry
+    detection = {k: v for k, v in site.detection.items() if not callable(v)}
+    if classes := detection.get("classes"):
+        detection["classes"] = (
+            classes.split(",") if isinstance(classes, str) else list(map(str, classes))
+        )
+    rig = detection | {"area": site.area, "tracker": stored(site.tracker, "recipe")}
+    write_toml(path, {"version": RIG_VERSION} | stored(rig, "weights") | {"cameras": cameras})

@@ -28,7 +28,7 @@ AT_ONCE = 2  # moments that an automatic stride detects
 MAX_HELD_STRIDE = 8  # frames that are held for each one in a batch
 
 
-class DetectionOptions(TypedDict, total=False):
+class DetectorOptions(TypedDict, total=False):
     """See `trackkit.track`."""
 
     detector: str | Detector | None
@@ -36,6 +36,11 @@ class DetectionOptions(TypedDict, total=False):
     device: str | None
     batch: int
     classes: Sequence[str | int] | str | None
+
+
+class DetectionOptions(DetectorOptions, total=False):
+    """With those that depend on the tracker."""
+
     reid: PathLike | Embedder | None
     stride: int | str
     tiles: bool | int

@@ -64,7 +64,7 @@ class Feed:
         fallback_fps: float | None = None,
         image_size: tuple[int, int] | None = None,
     ) -> None:
-        self.view, self.source, self._given_size = view, source, image_size
+        self.view, self.source, self._given_size = view, source, image_size or view.image_size
         self.recorded: Trajectories | None = None
         self.class_names: Sequence[str] = ()
         self.converts_ahead = True
@@ -111,7 +111,7 @@ class Feed:
     def image_size(self) -> tuple[int, int] | None:
         """Of the first frame, or else as it was given or calibrated."""
         calibrated = self.view.camera.image_size if self.view.camera else None
-        return self.source.image_size() or self._given_size or calibrated
+        return self.source.image_size() or calibrated or self._given_size
 
     def first_image(self) -> Image | None:
         """Of a live source, the first that was taken."""

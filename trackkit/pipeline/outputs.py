@@ -11,6 +11,7 @@ from trackkit.core.files import PathLike
 from trackkit.counting.steps import Steps
 from trackkit.data.detections import as_detections
 from trackkit.io.protection import RENDER_TAG
+from trackkit.io.site import check_file_names
 from trackkit.io.video import VideoWriter
 from trackkit.io.writers import DetectionWriter
 from trackkit.pipeline.feeds import Shot
@@ -30,9 +31,7 @@ def detection_files(job: Job, path: PathLike | None) -> dict[str, PathLike | Non
         return {SAVED: path}
     if Path(path).is_file() or Path(path).suffix.lower() == ".csv":
         raise InputError(f"For a site --save-detections is a folder, not {path}.")
-    for name in job.feeds.feeds:
-        if Path(name).name != name:
-            raise InputError(f"The camera {name!r} needs a name that a file can have.")
+    check_file_names(job.feeds.feeds)
     return {SAVED + name: Path(path, f"{name}.csv") for name in job.feeds.feeds}
 
 

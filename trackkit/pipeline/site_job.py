@@ -1,5 +1,6 @@
 """The job of a site: several calibrated cameras over one floor."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from math import inf
 from pathlib import Path
@@ -86,9 +87,7 @@ class SiteJob(GroundJob):
 
     def __init__(self, rig: PathLike | Site, **options: Unpack[SiteOptions]) -> None:
         super().__init__(rig, options, list(SiteOptions.__annotations__))
-        chosen = self._with_rigs_detector(options)
-        self.detection = DetectionStage(self.feeds, cast(DetectionOptions, chosen))
-        self._keep_only(chosen.get("classes"))
+        self.detection, chosen = site_detection(self.site, self.feeds, options)
         recipe, settings = options.get("tracker"), dict(options.get("tracker_options") or {})
         # A recipe takes the place of the rig's own settings.
         settings = {"recipe": recipe} | settings if recipe else self.site.tracker | settings
@@ -119,22 +118,29 @@ class SiteJob(GroundJob):
         cameras, fps = self.feeds.cameras, self.tracker.fps
         self.tracker = MultiCameraTracker(cameras, fps, area=self.area, recipe=recipe)
 
-    def _with_rigs_detector(self, options: SiteOptions) -> dict[str, Any]:
-        given: dict[str, Any] = {k: v for k, v in options.items() if v not in (None, "", [])}
-        stored = dict(self.site.detection)
-        if given.get("detector", stored.get("detector")) != stored.get("detector"):
-            stored.pop("weights", None)  # they were for the rig's own detector
-        keeps_yolox = "detector" not in given and str(stored.get("detector")).startswith("yolox")
-        if keeps_yolox and "weights" in given and is_ultralytics(given["weights"]):
-            stored["detector"] = "yolov8"
-        return stored | given
 
-    def _keep_only(self, classes: Any) -> None:
-        """These classes, or else people. A file without classes is left whole."""
-        if detector := self.detection.detector:
-            self.detection.detector = detector.only(classes or people_among(detector.class_names))
-        for feed in self.feeds.feeds.values():
-            rows, names = feed.recorded, feed.class_names
-            if rows is not None and (names or rows.class_ids.any()):
-                chosen = of_classes(rows, classes or people_among(names), names)
-                feed.recorded = chosen if classes or len(chosen) else rows
+def site_detection(
+    site: Site, feeds: SiteFeeds, options: Mapping[str, Any]
+) -> tuple[DetectionStage, dict[str, Any]]:
+    """Of the chosen classes, or else of people; and its options, with the rig's own filled in."""
+    chosen = _with_rigs_detector(site, options)
+    stage, classes = DetectionStage(feeds, cast(DetectionOptions, chosen)), chosen.get("classes")
+    if detector := stage.detector:
+        stage.detector = detector.only(classes or people_among(detector.class_names))
+    for feed in feeds.feeds.values():
+        rows, names = feed.recorded, feed.class_names
+        if rows is not None and (names or rows.class_ids.any()):  # else it is left whole
+            kept = of_classes(rows, classes or people_among(names), names)
+            feed.recorded = kept if classes or len(kept) else rows
+    return stage, chosen
+
+
+def _with_rigs_detector(site: Site, options: Mapping[str, Any]) -> dict[str, Any]:
+    given: dict[str, Any] = {k: v for k, v in options.items() if v not in (None, "", [])}
+    stored = dict(site.detection)
+    if given.get("detector", stored.get("detector")) != stored.get("detector"):
+        stored.pop("weights", None)  # they were for the rig's own detector
+    keeps_yolox = "detector" not in given and str(stored.get("detector")).startswith("yolox")
+    if keeps_yolox and "weights" in given and is_ultralytics(given["weights"]):
+        stored["detector"] = "yolov8"
+    return stored | given

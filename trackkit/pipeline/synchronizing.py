@@ -137,25 +137,33 @@ class Feeds:
 class SiteFeeds(Feeds):
     """A site's, with each one's calibration for the size of its frames."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, needs_cameras: bool = True) -> None:
+        for name, view in site.views.items():
+            if view.camera is None and needs_cameras:
+                raise InputError(
+                    f"Camera {name!r}: it needs either a calibration file or a projection. "
+                    "`trackkit calibrate rig` finds them from the people in view."
+                )
         with ThreadPoolExecutor(MAX_OPENING) as pool:  # a stream takes seconds to answer
             opened = dict(
                 zip(site.views, pool.map(_open, site.views, site.views.values()), strict=True)
             )
         super().__init__({name: feed for name, (feed, _) in opened.items()})
-        self.cameras = {name: camera for name, (_, camera) in opened.items()}
+        self.cameras = {name: camera for name, (_, camera) in opened.items() if camera}
         named = (path for view in site.views.values() for path in (view.source, view.detections))
         self.files = [*(Path(path) for path in named if path), *site.files]
 
 
-def _open(name: str, view: View) -> tuple[Feed, Camera]:
+def _open(name: str, view: View) -> tuple[Feed, Camera | None]:
     try:
-        if name == SINGLE_CAMERA or view.camera is None:
-            raise InputError("it needs a name and a calibration.")
+        if name == SINGLE_CAMERA:
+            raise InputError("it needs a name.")
         feed, camera = Feed.open(view), view.camera
         if not feed.knows_fps:
             raise InputError("its source does not give a frame rate, so it needs `fps`.")
         feed.size = size = feed.source.image_size()
+        if camera is None:
+            return feed, None
         if view.rescale and not size:
             raise InputError("`rescale` needs frames. Use `trackkit calibrate convert --rescale`.")
         if size and size != camera.image_size and not view.rescale:
