@@ -71,8 +71,10 @@ def real_row(dataset, scratch: Path, **detection) -> list:
     guess = similarity(*(c.to_ground(feet) @ (1, 1j) for c in (placed.camera, views[name].camera)))
     paths, scale, error = onto_truth(read_paths(scratch / "found.csv"), dataset.truth, guess)
     scores = score_paths(dataset.truth, paths.within(dataset.site.area))
-    shifted = trackkit.calibrate_rig(uncalibrated(site, SHIFTS)).cameras.values()
-    clock = max(abs(each.offset.value + shift) for each, shift in zip(shifted, SHIFTS, strict=True))
+    shifted = trackkit.calibrate_rig(uncalibrated(site, SHIFTS)).cameras
+    shifts = dict(zip(views, SHIFTS, strict=True))
+    clock = np.ptp([each.offset.value + shifts[name] for name, each in shifted.items()])
+    clock = f"{clock:.2f}" + f", of {len(shifted)} cameras" * (len(shifted) < len(views))
     both = (f"{each['MOTA']:.1f} / {each['IDF1']:.1f}" for each in (scores, surveyed))
     return [dataset.name, error, f"{scale - 1:+.1%}", *both, clock, seconds]
 

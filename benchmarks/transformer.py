@@ -43,7 +43,7 @@ def scored(update, dataset, steps) -> list[float]:
     return [scores["MOTA"], scores["IDF1"], scores["IDSW"], scores["mean"], rate]
 
 
-def terrace(data: Path, models: Path) -> None:
+def terrace(data: Path, models: Path, epochs: int) -> None:
     dataset, errors = read_dataset(data / "Terrace"), {}
     feeds, test = SiteFeeds(dataset.site), range(dataset.test_from, 10**6)
     steps = [
@@ -55,9 +55,13 @@ def terrace(data: Path, models: Path) -> None:
         "tracker", "minutes to train", "MOTA", "IDF1", "IDSW", "mean error in m", "steps a second"
     )
     for name, settings in VARIANTS.items():
-        folder = models / name.replace(", ", "-").replace(" ", "-")
+        folder = models / f"{name}, {epochs} epochs".replace(", ", "-").replace(" ", "-")
         minutes = (
-            sum(row["seconds"] for row in mvtrack.train(data / "Terrace", folder, **settings)) / 60
+            sum(
+                row["seconds"]
+                for row in mvtrack.train(data / "Terrace", folder, epochs=epochs, **settings)
+            )
+            / 60
         )
         tracker = mvtrack.MultiViewTracker.load(folder)
         print_row(f"MVTrackTrans, {name}", minutes, *scored(tracker.update, dataset, steps))
@@ -111,7 +115,11 @@ if __name__ == "__main__":
     parser.add_argument(
         "--paper", action="store_true", help="time one training step of the paper's size"
     )
+    parser.add_argument("--epochs", type=int, default=mvtrack.PRESETS["small"].epochs)
     arguments = parser.parse_args()
     os.environ["TRACKKIT_CORES"] = "1"
     torch.set_num_threads(1)
-    paper_step(arguments.data) if arguments.paper else terrace(arguments.data, arguments.models)
+    if arguments.paper:
+        paper_step(arguments.data)
+    else:
+        terrace(arguments.data, arguments.models, arguments.epochs)

@@ -66,6 +66,7 @@ class Bundle:
         self.means = self.unknowns.copy()
         self.spreads = np.r_[np.tile(list(m.CAMERA_SPREADS.values()), len(self.models)), spreads]
         self.covariance = np.diag(self.spreads**2)
+        self._assumed_spreads, self.spreads[m.ASSUMED] = self.spreads[m.ASSUMED], STEP
         self.noise = 1.0  # times BOX_NOISE
 
     @staticmethod
@@ -90,6 +91,8 @@ class Bundle:
             cost = self._cost(errors, observed, self.unknowns)
             hessian, gradient, eliminated = self._normal_equations(observed)
             self.covariance = np.linalg.inv(hessian)
+            follows = self.covariance[:, m.ASSUMED] / STEP**2 * self._assumed_spreads
+            self.covariance += follows @ follows.T
             while damping < 1e3:
                 change = -np.linalg.solve(hessian + damping * np.diag(hessian.diagonal()), gradient)
                 unknowns = self.unknowns + change

@@ -31,10 +31,12 @@ CENTRE_X, CENTRE_Y, DISTORTION, OFFSET = range(8, 12)
 # And those of the people, or of how the detector boxes them: the mean and the deviation.
 BODY_PRIORS = {
     "log_stature": (0.0, MEAN_STATURE_SPREAD),  # over the stated one
-    "toes": (0.05, 0.05),  # metres from a body's axis towards the camera, where its box ends
-    "lean": (0.4, 0.3),  # the share of its height at which a body is under its box's middle
+    "toes": (0.09, 0.045),  # statures from a body's axis towards the camera, where its box ends
+    "lean": (0.5, 0.25),  # the share of its height at which a body is under its box's middle
 }
-LOG_STATURE, TOES, LEAN = range(3)
+LOG_STATURE, TOES, LEAN = range(-3, 0)
+# The floor's size can stand in for these, so they are not fitted. They only widen the intervals.
+ASSUMED = [TOES, LEAN]
 # BT.601 video, which analogue cameras and their recorders give, has pixels that are not square.
 PIXEL_ASPECTS = {
     (width // k, height // k): aspect
@@ -84,8 +86,8 @@ class CameraModel:
     def boxes(self, unknowns: Floats, body: Floats, people: Floats) -> Floats:
         """(K, N, 3) middle, top and bottom, of (K, N, 3) people: x, y and stature in metres."""
         towards = unknowns[:, None, X : Y + 1] - people[..., :2]
-        toes = people * (1, 1, 0)
-        toes[..., :2] += towards * body[:, TOES, None, None] / np.hypot(*towards.T).T[..., None]
+        toes, reach = people * (1, 1, 0), body[:, TOES, None, None] * people[..., 2:]
+        toes[..., :2] += towards / np.linalg.norm(towards, axis=-1, keepdims=True) * reach
         head, foot = self.pixels(unknowns, people), self.pixels(unknowns, toes)
         middle = foot[..., 0] + body[:, LEAN, None] * (head - foot)[..., 0]
         return np.stack([middle, head[..., 1], foot[..., 1]], axis=-1)

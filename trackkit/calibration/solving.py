@@ -158,7 +158,7 @@ class _Solver:
                 )
             bundle.constraints.append((view, known.misfit(bundle.models[view], bundle.of(view))))
         if self.known or self.anchors:
-            bundle.spreads[m.LOG_STATURE - len(m.BODY_PRIORS)] = FREE_STATURE
+            bundle.spreads[m.LOG_STATURE] = FREE_STATURE
 
     def _linked(self, links: dict[tuple[int, int], Link], placed: list[int]) -> list[Observations]:
         """From every link that agrees with the clocks, so that loops close."""
@@ -193,9 +193,8 @@ class _Solver:
             for view, name in enumerate(self.names)
             if name not in cameras
         }
-        column = m.LOG_STATURE - len(m.BODY_PRIORS)
         return RigCalibration(
-            cameras, left_out, self._estimate(column, lambda v: self.stature * np.exp(v))
+            cameras, left_out, self._estimate(m.LOG_STATURE, lambda v: self.stature * np.exp(v))
         )
 
     def _square_up(self, placed: list[int]) -> None:

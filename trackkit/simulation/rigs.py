@@ -35,9 +35,10 @@ class SimulatedRig:
             : round(len(self.xy) * FPS / TRUTH_RATE - 2 * MAX_OFFSET * FPS)
         ]
         found = [detect(_visible(each)) for each in self._boxes(self.cameras[name], steps)]
+        found = [np.column_stack([each[:, :4].clip(0, 2 * IMAGE_SIZE), each[:, 4]]) for each in found]
+        found = [each[(each[:, :2] < each[:, 2:4]).all(axis=1)] for each in found]
         frames, rows = np.arange(1, len(found) + 1).repeat(list(map(len, found))), np.vstack(found)
-        xyxy = rows[:, :4].clip(0, 2 * IMAGE_SIZE)
-        return Trajectories(frames, np.full(len(frames), -1), xyxy, rows[:, 4])
+        return Trajectories(frames, np.full(len(frames), -1), rows[:, :4], rows[:, 4])
 
     def saved(self, folder: Path) -> Site:
         """A site of detection files, with no calibrations."""
