@@ -41,6 +41,7 @@ from trackkit.motion.kalman import Kalman, Noise
 from trackkit.motion.model import MotionModel
 from trackkit.motion.optical_flow import OpticalFlow
 from trackkit.motion.velocity import GroundVelocity
+from trackkit.multicam.alignment import Alignment
 from trackkit.multicam.appearance import ViewAppearance, ViewResemblance
 from trackkit.multicam.clustering import Clustering
 from trackkit.multicam.constraint import CoordinateConstraint
@@ -58,6 +59,7 @@ from trackkit.shapes.rotated import RotatedBoxes
 __all__ = [
     "OKS",
     "AdaptiveKalman",
+    "Alignment",
     "Appearance",
     "AppearanceTrust",
     "BoxFlow",

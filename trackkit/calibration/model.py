@@ -1,6 +1,7 @@
 """The unknowns of a rig, and the box that they predict for a person."""
 
 from dataclasses import dataclass
+from math import log
 from typing import Any, Self
 
 import numpy as np
@@ -30,7 +31,7 @@ X, Y, YAW, LOG_HEIGHT, TILT, ROLL, LOG_FOCAL, LOG_ASPECT = range(8)
 CENTRE_X, CENTRE_Y, DISTORTION, OFFSET = range(8, 12)
 # And those of the people, or of how the detector boxes them: the mean and the deviation.
 BODY_PRIORS = {
-    "log_stature": (0.0, MEAN_STATURE_SPREAD),  # over the stated one
+    "log_stature": (log(1.03), MEAN_STATURE_SPREAD),  # of boxes, with shoes and margins, over the stated one
     "toes": (0.09, 0.045),  # statures from a body's axis towards the camera, where its box ends
     "lean": (0.5, 0.25),  # the share of its height at which a body is under its box's middle
 }

@@ -12,6 +12,7 @@ from trackkit.motion import velocity
 from trackkit.motion.kalman import GROUND_FILTER
 from trackkit.multicam import gallery
 from trackkit.multicam.appearance import MOMENTS, ViewAppearance
+from trackkit.multicam.existence import Existence
 from trackkit.multicam.projection import VIEW_ERRORS
 from trackkit.multicam.recipe import across_cameras
 from trackkit.multicam.scores import ViewScores
@@ -30,9 +31,9 @@ def migrate_from_1(stored: Checkpoint) -> None:
         key: settings.pop(key) for key in ("type", "names", "cameras", "area") if key in settings
     }
     recipe = called(across_cameras, settings)
-    recipe = recipe.replace(  # it took scores as they came
-        components=[part for part in recipe.components if not isinstance(part, ViewScores)]
-    )
+    # It took scores as they came, and gave an ID at any odds above 0.
+    parts = (part for part in recipe.components if not isinstance(part, ViewScores))
+    recipe = recipe.replace(components=[Existence() if isinstance(p, Existence) else p for p in parts])
     stored.header.rig, stored.header.recipe = rig, recipe.to_dict()
     columns = stored.columns = {_COLUMNS.get(k, k): v for k, v in stored.columns.items()}
     memory = stored.memory = {_MEMORY.get(k, k): v for k, v in stored.memory.items()}

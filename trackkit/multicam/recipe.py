@@ -11,6 +11,7 @@ from trackkit.association.terms import Doubt, GroundLikelihood, TrackColumn
 from trackkit.engine.lifecycle import Lifecycle
 from trackkit.engine.recipe import Recipe
 from trackkit.motion.kalman import Kalman, Noise
+from trackkit.multicam.alignment import Alignment
 from trackkit.multicam.appearance import ViewAppearance, ViewResemblance
 from trackkit.multicam.clustering import Clustering
 from trackkit.multicam.existence import Existence
@@ -50,11 +51,12 @@ def across_cameras(
         components=[
             ViewScores(),
             Projection(min_score=min_score),
+            Alignment(),
             *[ViewAppearance(min_score=min_score)] * appearance,
             Clustering(by_constraint=matching == "constraint"),
             Fusion(method=fusion),
             Visibility(),
-            Existence(),
+            Existence(confirm_odds=6.0),
             Handover(max_seconds=handover_seconds, max_speed=max_speed),
         ],
         stages=[Stage(cost + 1.2 * ViewResemblance() if appearance else cost, max_cost=4.65)],

@@ -17,7 +17,7 @@ from trackkit.core.table import Table
 from trackkit.geometry.area import Area
 from trackkit.geometry.camera import Camera
 
-MAX_CAMERAS = 10_000
+MAX_CAMERAS, MAX_NEIGHBOURS = 10_000, 8
 MARGIN = np.array([-2, -2, 2, 2])  # metres around a field of view in which a chest may still show
 
 
@@ -36,6 +36,17 @@ class Rig(Part):
     def fields(self) -> Floats:
         """(cameras, 4) boxes around the ground that each sees, in metres."""
         return np.asarray(np.array([camera.field() for camera in self.cameras]) + MARGIN)
+
+    @cached_property
+    def pairs(self) -> Ints:
+        """(P, 2) numbers of the cameras whose fields meet, of each one's nearest few."""
+        low, high, pairs = self.fields[:, :2], self.fields[:, 2:], set[tuple[int, int]]()
+        for k in range(len(low)):
+            others = np.flatnonzero(((low < high[k]) & (low[k] < high)).all(axis=1))
+            gaps = np.linalg.norm(self.fields[others] - self.fields[k], axis=1)
+            nearest = others[gaps.argsort(kind="stable")[: MAX_NEIGHBOURS + 1]].tolist()
+            pairs |= {(min(k, other), max(k, other)) for other in nearest if other != k}
+        return np.array(sorted(pairs), np.int64).reshape(-1, 2)
 
     @cached_property
     def bounds(self) -> Floats:
@@ -61,6 +72,7 @@ class Views:
     boxes: Table  # all of those; view k's are rows bounds[k] to bounds[k + 1]
     bounds: Ints
     embeddings: Floats  # a row for each box; no columns unless `ViewAppearance` fills it
+    ignored: Any = None  # a mask of those that count neither for nor against anyone
 
 
 @dataclass(slots=True, kw_only=True)

@@ -26,6 +26,8 @@ from trackkit.engine.recipe import Recipe
 from trackkit.geometry.camera import Camera
 from trackkit.motion.kalman import Kalman
 from trackkit.multicam import columns as m
+from trackkit.multicam.agreement import Agreement
+from trackkit.multicam.alignment import GAP_HISTOGRAMS, IS_MISALIGNED
 from trackkit.multicam.clustering import Clustering
 from trackkit.multicam.constraint import CoordinateConstraint
 from trackkit.multicam.fusion import Fusion
@@ -113,6 +115,18 @@ class MultiCameraTracker(Loop):
         """How far apart two views have placed one person lately: the paper's error model."""
         errors = self._tracks.memory[VIEW_ERRORS]
         return CoordinateConstraint(mean=errors[MEAN_GAP], deviation=errors[GAP_DEVIATION])
+
+    @property
+    def agreement(self) -> Agreement | None:
+        """How far apart each two cameras have placed people; None without `Alignment`."""
+        gaps = self._tracks.memory.get(GAP_HISTOGRAMS)
+        return None if gaps is None else Agreement(self._rig.names, self._rig.pairs, gaps.copy())
+
+    @property
+    def misaligned(self) -> list[str]:
+        """The cameras that are ignored for now, as they agree with no other."""
+        flags = self._tracks.memory.get(IS_MISALIGNED, ())
+        return sorted(self._rig.names[k] for k in np.flatnonzero(flags))
 
     def update(
         self,

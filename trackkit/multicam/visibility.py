@@ -60,6 +60,9 @@ class Visibility(SiteComponent):
 
     def observe(self, tracks: TrackTable, frame: Frame) -> None:
         views = site(frame).views
+        fields = views.rig.fields[views.cameras]
+        if views.ignored is not None:
+            fields[views.ignored] = np.nan
         _weigh.call(
             frame.detections.data,
             tracks.data,
@@ -67,7 +70,7 @@ class Visibility(SiteComponent):
             views.bounds,
             views.cameras,
             views.rig.optics,
-            views.rig.fields[views.cameras],
+            fields,
             tracks.memory[DETECTION_RATES],
             self._settings,
             frame.dt,
@@ -75,7 +78,7 @@ class Visibility(SiteComponent):
 
 
 @inline
-def _is_in_view(optics: Record, pixel: Vector) -> bool:
+def is_in_view(optics: Record, pixel: Vector) -> bool:
     x, y = pixel[0] / optics.image_width, pixel[1] / optics.image_height
     return bool(SIDE_MARGIN < x < 1 - SIDE_MARGIN and TOP_MARGIN < y < 1)
 
@@ -154,7 +157,7 @@ def _weigh(
         for view in views[starts[k] : starts[k + 1]]:
             camera = cameras[view]
             pixel = _lowest_visible(optics[camera], spots[k, 0], spots[k, 1])
-            if not _is_in_view(optics[camera], pixel):
+            if not is_in_view(optics[camera], pixel):
                 continue
             row = int(CELLS * pixel[1] / optics[camera].image_height)
             column = int(CELLS * pixel[0] / optics[camera].image_width)

@@ -138,7 +138,7 @@ def run(job: Job, link: bool = False, **options: Unpack[RunOptions]) -> Summary:
         raise InputError(f"{failure} The results hold the {count} frames before that.")
     if not ids:
         logger.warning("%s", job.explain_no_tracks())
-    seconds, agreement = time.perf_counter() - started, getattr(job, "agreement", None)
+    seconds, agreement = time.perf_counter() - started, getattr(job.tracker, "agreement", None)
     return Summary(
         count,
         ids,

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from math import inf
 from pathlib import Path
 from typing import Any, Unpack, cast
 
@@ -16,14 +15,11 @@ from trackkit.engine.recipe import Recipe
 from trackkit.io.layouts import read_dataset
 from trackkit.io.saving import open_writer
 from trackkit.io.site import Site, read_rig
-from trackkit.multicam.agreement import Agreement
 from trackkit.multicam.tracker import MultiCameraTracker
 from trackkit.pipeline.detection import DetectionOptions, DetectionStage, of_classes
 from trackkit.pipeline.job import Job, TrackedStep
 from trackkit.pipeline.rendering import Painter, Style, site_painter
 from trackkit.pipeline.synchronizing import Moment, SiteFeeds
-
-AGREEMENT_SECONDS = 0.5  # between the steps that it is measured on
 
 
 class SiteOptions(DetectionOptions, total=False):
@@ -44,7 +40,6 @@ class GroundJob(Job):
     """A job whose tracks are ground positions, whatever finds them."""
 
     feeds: SiteFeeds
-    agreement: Agreement | None = None
 
     def __init__(self, rig: PathLike | Site, options: Any, known: list[str]) -> None:
         super().__init__(options, known)
@@ -83,7 +78,6 @@ class SiteJob(GroundJob):
     """Each camera's boxes, followed by a `MultiCameraTracker`."""
 
     tracker: MultiCameraTracker
-    agreement: Agreement
 
     def __init__(self, rig: PathLike | Site, **options: Unpack[SiteOptions]) -> None:
         super().__init__(rig, options, list(SiteOptions.__annotations__))
@@ -95,7 +89,6 @@ class SiteJob(GroundJob):
             raise InputError(f"{name} is not a tracker option; it belongs to the rig.")
         fps = self.detection.fps
         self.tracker = MultiCameraTracker(self.feeds.cameras, fps, area=self.area, **settings)
-        self.agreement, self._measured_at = Agreement(self.feeds.cameras), -inf
 
         names = "detector", "weights", "classes", "reid"
         self.identity |= {name: chosen.get(name) for name in names} | {"stride": self.stride}
@@ -109,9 +102,6 @@ class SiteJob(GroundJob):
         people = self.tracker.update(found, times, images) if found else None
         if not found and self.predicts:
             people = self.tracker.predict(times)
-        if moment.time - self._measured_at >= AGREEMENT_SECONDS and len(found) > 1:
-            self.agreement.add(found)
-            self._measured_at = moment.time
         return TrackedStep(moment.number, moment.time, images, found, people)
 
     def use_recipe(self, recipe: Recipe) -> None:
