@@ -29,6 +29,7 @@ nav:
   - refining.md
   - cameras.md
   - multicam.md
+  - calibrating-a-rig.md
   - mvtrack.md
   - recipes.md
   - composing.md

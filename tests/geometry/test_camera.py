@@ -158,6 +158,14 @@ def test_self_calibration_withstands_a_quarter_of_junk(tilt, height):
     assert fit.horizon == pytest.approx(fit.camera.to_image([[0, 1e7]])[0, 1], abs=1)
 
 
+@pytest.mark.parametrize("fov", [30, 40, 60, 70])
+def test_self_calibration_allows_for_an_unknown_field_of_view(fov):
+    true = Camera.from_angles(fov=fov, tilt=fov / 2.5, height=4, image_size=SIZE)
+    fit = self_calibrate(people_boxes(true, (8, 40)), SIZE)
+    assert abs(fit.tilt - true.tilt) < 2 * fit.tilt_error < 25
+    assert abs(fit.height - 4) < 2 * fit.height_error < 1.5
+
+
 def test_self_calibration_says_when_the_scene_cannot_tell():
     with pytest.raises(InputError, match="too narrow a range"):
         self_calibrate(people_boxes(street(), (9.9, 10)), SIZE, fov=50)

@@ -14,7 +14,6 @@ from support import ROOT
 
 from trackkit import Camera, InputError, MultiCameraTracker, Paths, Tracker
 from trackkit.evaluation import score_paths
-from trackkit.multicam.agreement import Agreement
 from trackkit.multicam.constraint import CoordinateConstraint
 from trackkit.multicam.fusion import auxiliary_lines, fused_positions
 from trackkit.multicam.refining import refine_paths
@@ -317,11 +316,39 @@ def test_the_auxiliary_line_hands_over_without_a_jump():
 def test_a_shifted_calibration_is_named():
     shift = np.eye(4)
     shift[0, 3] = 1.2
-    good = Agreement(RING)
-    bad = Agreement(RING | {C: RING[C].replace(projection=RING[C].projection @ shift)})
-    for _, views in crowd(40):
-        good.add(views), bad.add(views)
+    shifted = RING | {C: RING[C].replace(projection=RING[C].projection @ shift)}
+    rigs = MultiCameraTracker(RING, 10), MultiCameraTracker(shifted, 10)
+    for _, views in crowd(80):
+        rigs[0].update(views), rigs[1].update(views)
+    good, bad = (rig.agreement for rig in rigs)
     assert (good.suspects(), bad.suspects()) == ([], [C]) and max(good.medians().values()) < 0.3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_knocked_camera_is_left_out_until_it_is_put_back(seed, caplog, tmp_path):
+    random, name = np.random.default_rng(seed), list(RING)[seed]
+    knock = np.r_[np.tile(random.choice([-1, 1], 2) * random.uniform(30, 60, 2), 2), 0]
+    rig, truth, results, left_out = MultiCameraTracker(RING, 10), [], [], {}
+    for frame, (xy, views) in enumerate(crowd(700, seed=seed)):
+        views[name] += knock * (200 <= frame < 500)
+        if frame == 350:
+            rig.save(tmp_path / "rig.npz")
+            rig = MultiCameraTracker.load(tmp_path / "rig.npz")
+        results.append((frame, rig.update(views)))
+        truth += [(frame, k, *place) for k, place in enumerate(xy)] * (300 <= frame < 500)
+        left_out[frame] = rig.misaligned
+    assert [left_out[k] for k in (199, 300, 350, 499, 699)] == [[], [name], [name], [name], []]
+    assert caplog.text.count(repr(name)) == 2
+    assert score_paths(Paths.from_rows(truth), Paths.from_people(results))["MOTA"] > 97
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_boxes_that_flicker_where_one_camera_sees_get_no_id(seed):
+    random, rig, ids = np.random.default_rng(seed), MultiCameraTracker({A: RING[A]}, 4), set()
+    for frame in range(200):
+        false = random.uniform(5, 8, (int(frame > 4 and frame % 5 == 0), 2))
+        ids |= set(rig.update({A: seen([[2, 2], *false])[A]}).ids.tolist())
+    assert ids == {1}
 
 
 def test_refining_links_fills_and_drops_but_keeps_a_hand_over():

@@ -71,7 +71,7 @@ def test_a_bad_calibration_is_named(cli, site):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('calibration = "camera2.toml"', "", "camera 'camera2': it needs either a calibration"),
+        ('calibration = "camera2.toml"', "", "Camera 'camera2': it needs either a calibration"),
         ("camera2.toml", "none.toml", "none.toml does not exist"),
         ("camera2.mp4", "none.mp4", "Camera 'camera2':"),
         ("calibration =", "calibraton =", "Did you mean 'calibration'"),

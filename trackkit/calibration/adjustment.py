@@ -4,7 +4,7 @@ Levenberg-Marquardt with a Cauchy loss. Each sample's person is eliminated by a 
 so the equations grow with the cameras alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -97,8 +97,12 @@ class Bundle:
                 change = -np.linalg.solve(hessian + damping * np.diag(hessian.diagonal()), gradient)
                 unknowns = self.unknowns + change
                 moved = [
-                    replace(each, people=each.people + follow(change) / (1 + damping))
-                    for each, follow in zip(observed, eliminated, strict=True)
+                    replace(
+                        each,
+                        people=each.people
+                        - absorbed @ np.append(change[columns], 1) / (1 + damping),
+                    )
+                    for each, (columns, absorbed) in zip(observed, eliminated, strict=True)
                 ]
                 errors = [self._errors(each, unknowns) for each in moved]
                 if (gain := cost - self._cost(errors, moved, unknowns)) > 0:
@@ -141,8 +145,8 @@ class Bundle:
 
     def _normal_equations(
         self, observed: list[Observations]
-    ) -> tuple[Floats, Floats, list[Callable[[Floats], Floats]]]:
-        """Also, for each of `observed`, how its people follow a change in the unknowns."""
+    ) -> tuple[Floats, Floats, list[tuple[Ints, Any]]]:
+        """Also, for each of `observed`, its unknowns and how its people follow a change in them."""
         hessian = np.diag(self.spreads**-2.0)
         gradient, eliminated = hessian @ (self.unknowns - self.means), []
 
@@ -160,7 +164,7 @@ class Bundle:
             absorbed = absorbed @ system
             left = np.sqrt(seen.weight) * (system - by_person @ absorbed)
             add(columns, left[..., :-1].reshape(-1, len(columns)), left[..., -1].ravel())
-            eliminated.append(lambda change, a=absorbed, k=columns: -a @ np.append(change[k], 1))
+            eliminated.append((columns, absorbed))
         return hessian, gradient, eliminated
 
     def _linearized(self, seen: Observations) -> Floats:

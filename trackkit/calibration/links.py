@@ -65,7 +65,8 @@ def best_link(ours: Walks, theirs: Walks, max_offset: float) -> Link | None:
     if not all(map(len, moving)):
         return None
     few = moving[0][thinned(len(moving[0]), MAX_SAMPLES)]
-    maps = [_refined(guess, few, theirs) for guess in _peaks(*moving, round(max_offset / TICK))]
+    guesses = _peaks(moving[0], moving[1], round(max_offset / TICK))
+    maps = [_refined(guess, few, theirs) for guess in guesses]
     tested = [(*_against_chance(each.applied(few), theirs), k) for k, each in enumerate(maps)]
     if not tested:
         return None
@@ -113,8 +114,8 @@ def _peaks(ours: Walks, theirs: Walks, reach: int) -> Iterator[_Map]:
     cells = np.array([k.astype(int).clip(0, n - 1) for k, n in zip(bins, shape, strict=True)])
     counts = np.bincount(np.ravel_multi_index(tuple(cells), shape), minlength=np.prod(shape))
     votes = counts.reshape(shape).astype(np.float32)
-    for axis, mode in (1, "wrap"), (2, "constant"), (3, "constant"):
-        votes = convolve1d(votes, [0.5, 1, 0.5], axis, mode=mode)  # type: ignore[call-overload]
+    for axis in 1, 2, 3:
+        votes = convolve1d(votes, [0.5, 1, 0.5], axis, mode="wrap" if axis == 1 else "constant")
     # Where everyone takes one route, its map gets votes at every offset.
     usual = votes.mean(axis=0)
     excess = (votes - usual) / np.sqrt(usual + 1)

@@ -31,7 +31,8 @@ X, Y, YAW, LOG_HEIGHT, TILT, ROLL, LOG_FOCAL, LOG_ASPECT = range(8)
 CENTRE_X, CENTRE_Y, DISTORTION, OFFSET = range(8, 12)
 # And those of the people, or of how the detector boxes them: the mean and the deviation.
 BODY_PRIORS = {
-    "log_stature": (log(1.03), MEAN_STATURE_SPREAD),  # of boxes, with shoes and margins, over the stated one
+    # Of the boxes over the stated one: they have shoes and margins too.
+    "log_stature": (log(1.02), MEAN_STATURE_SPREAD),
     "toes": (0.09, 0.045),  # statures from a body's axis towards the camera, where its box ends
     "lean": (0.5, 0.25),  # the share of its height at which a body is under its box's middle
 }

@@ -10,7 +10,13 @@ import numpy as np
 
 from trackkit.calibration import model as m
 from trackkit.calibration.adjustment import Bundle, Observations
-from trackkit.calibration.known import Known, floor_misfit, floor_points, mirrored_like
+from trackkit.calibration.known import (
+    MEASURING_ERROR,
+    Known,
+    floor_misfit,
+    floor_points,
+    mirrored_like,
+)
 from trackkit.calibration.links import Link, best_link
 from trackkit.calibration.matching import Walks, matched, overlap
 from trackkit.calibration.model import CameraModel
@@ -57,7 +63,7 @@ class _Solver:
         stature: float,
     ) -> None:
         self.names, self.tracklets = list(views), list(views.values())
-        self.given, self.known, self.stature = anchors, known, stature
+        self.given, self.known = anchors, known
         self.anchors = {self.names.index(k): mirrored_like(v, v) for k, v in anchors.items()}
         models = [CameraModel(each.image_size) for each in self.tracklets]
         self.bundle = Bundle(self.tracklets, models, stature)
@@ -78,19 +84,23 @@ class _Solver:
             if link and link.evidence >= MIN_EVIDENCE and link.share >= MIN_SHARE:
                 links[a, b] = link
         placed = self._place(links)
-        self._set_scale(placed)
-        observed = self._linked(links, placed)
-        self.bundle.adjust(observed + self._singly(self._walks(placed)), 30)
+        if self.anchors:
+            self.bundle.spreads[m.LOG_STATURE] = FREE_STATURE
+        self.bundle.adjust(self._linked(links, placed) + self._singly(self._walks(placed)), 30)
+        if self.known:
+            self._set_scale(placed)
         for gate in GATES:
             walks = self._walks(placed)
             pairs = _pairs(walks, gate)
-            observed = [Observations.of(pair, self.stature) for pair in pairs]
+            observed = [Observations.of(pair, self.bundle.stature) for pair in pairs]
             self.bundle.adjust(observed + self._singly(walks), 8)
         return self._result(placed)
 
     def _begin(self, view: int) -> None:
         """A first camera from people's heights, with its own floor unless it is an anchor."""
         bundle, own, anchor = self.bundle, self.bundle.of(view), self.anchors.get(view)
+        if not len(self.tracklets[view].times):
+            raise InputError("Nobody walks through it, in view from head to foot.")
         samples = self.tracklets[view].sampled()
         if anchor and anchor.knows_heights:
             bundle.models[view] = bundle.models[view].anchored(anchor)
@@ -98,7 +108,7 @@ class _Solver:
             bundle.hold(view, *range(m.OFFSET))
         else:
             fit = fit_heights(self.tracklets[view].xyxy, bundle.models[view].image_size)
-            height = fit.height * self.stature / STATURE
+            height = fit.height * self.bundle.stature / STATURE
             own[[m.TILT, m.ROLL, m.LOG_HEIGHT]] = fit.tilt, fit.roll, np.log(height)
         if anchor and not anchor.knows_heights:
             pixels, points = floor_points(anchor)
@@ -157,14 +167,22 @@ class _Solver:
                     f"The scale was measured in {known.camera!r}, which could not be placed."
                 )
             bundle.constraints.append((view, known.misfit(bundle.models[view], bundle.of(view))))
-        if self.known or self.anchors:
-            bundle.spreads[m.LOG_STATURE] = FREE_STATURE
+        # Nothing else depends on the scale, so it is changed at a stroke.
+        misfits = [misfit(bundle.of(view)[None]) for view, misfit in bundle.constraints]
+        growth = -MEASURING_ERROR * float(np.mean(misfits))
+        for view in placed:
+            bundle.of(view)[[m.X, m.Y]] *= np.exp(growth)
+            bundle.of(view)[m.LOG_HEIGHT] += growth
+        bundle.stature *= np.exp(growth)
+        bundle.spreads[m.LOG_STATURE] = FREE_STATURE
 
     def _linked(self, links: dict[tuple[int, int], Link], placed: list[int]) -> list[Observations]:
         """From every link that agrees with the clocks, so that loops close."""
         return [
             Observations.of(
-                {a: self._on_site(a, link.ours), b: link.theirs}, self.stature, self._offset(a)
+                {a: self._on_site(a, link.ours), b: link.theirs},
+                self.bundle.stature,
+                self._offset(a),
             )
             for (a, b), link in links.items()
             if a in placed
@@ -177,7 +195,11 @@ class _Solver:
 
     def _singly(self, walks: dict[int, Walks]) -> list[Observations]:
         """People's heights tell of a camera even where no other sees them."""
-        return [Observations.of({k: each}, self.stature) for k, each in walks.items() if len(each)]
+        return [
+            Observations.of({k: each}, self.bundle.stature)
+            for k, each in walks.items()
+            if len(each)
+        ]
 
     def _result(self, placed: list[int]) -> RigCalibration:
         if not self.anchors:
@@ -194,7 +216,9 @@ class _Solver:
             if name not in cameras
         }
         return RigCalibration(
-            cameras, left_out, self._estimate(m.LOG_STATURE, lambda v: self.stature * np.exp(v))
+            cameras,
+            left_out,
+            self._estimate(m.LOG_STATURE, lambda v: self.bundle.stature * np.exp(v)),
         )
 
     def _square_up(self, placed: list[int]) -> None:

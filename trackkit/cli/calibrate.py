@@ -12,7 +12,7 @@ from trackkit.core.errors import InputError
 from trackkit.io.protection import protect
 
 app = Typer(
-    help="Calibrate a camera or a rig. Each command prints its error and draws a grid to check it by.",
+    help="Calibrate cameras. Each command prints its error and draws a grid to check it by.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -53,8 +53,8 @@ def rig(
     from trackkit.calibration.rig import FLOOR_PICTURE, RIG_FILE, calibrate_rig
 
     known: list[Known] = []
-    for name, *ends, metres in _measures("--length", length, "door,120,610,480,590,3.5"):
-        known.append(KnownLength(camera=name, start=ends[:2], end=ends[2:], metres=metres))
+    for name, x1, y1, x2, y2, metres in _measures("--length", length, "door,120,610,480,590,3.5"):
+        known.append(KnownLength(camera=name, start=(x1, y1), end=(x2, y2), metres=metres))
     for name, metres in _measures("--height", height, "door,2.8"):
         known.append(KnownHeight(camera=name, metres=metres))
     with announcing_compilation():

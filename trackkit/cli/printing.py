@@ -68,14 +68,14 @@ def _say_agreement(agreement: "Agreement | None") -> None:
 
 def say_rig(rig: "RigCalibration") -> None:
     for name, placed in rig.cameras.items():
-        found = "its calibration is kept"
+        print(f"{name}:" + " its calibration is kept." * (placed.mounting is None))
         if m := placed.mounting:
-            found = f"{m.height:.2f} m up; in degrees, tilt {m.tilt:.1f}, roll {m.roll:.1f} and field of view {m.fov:.1f}"
-        clock = (
-            f"offset {placed.offset:.2f} s" if placed.offset.error > 1e-3 else "its clock is kept"
-        )
-        shared = f" {placed.shared_seconds:.0f} s of paths are in other views too, {placed.gap:.2f} m apart (median)."
-        print(f"{name}: {found}; {clock}.{shared if placed.shared_seconds else ''}")
+            print(f"  {m.height:.2f} m up, with a vertical field of view of {m.fov:.1f} degrees")
+            print(f"  tilt {m.tilt:.1f} and roll {m.roll:.1f} degrees")
+        if placed.offset.error > 1e-3:
+            print(f"  {placed.offset:.2f} s to add to its clock")
+        if seconds := placed.shared_seconds:
+            print(f"  {seconds:.0f} s of paths are in other views too, {placed.gap:.2f} m apart")
     print(f"People's boxes are {rig.stature:.2f} m tall. Intervals are 95%.")
     for name, reason in rig.left_out.items():
         say(f"Warning: {name} is left out. {reason}")

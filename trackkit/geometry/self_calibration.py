@@ -60,8 +60,8 @@ def self_calibrate(
     tilts, heights = np.abs([(o.tilt - fit.tilt, o.height - fit.height) for o in others]).T
     return replace(
         fit,
-        tilt_error=hypot(fit.tilt_error, tilts.max()),
-        height_error=hypot(fit.height_error, heights.max()),
+        tilt_error=hypot(fit.tilt_error, tilts.mean()),
+        height_error=hypot(fit.height_error, heights.mean()),
     )
 
 
@@ -125,7 +125,7 @@ def are_whole_people(xyxy: Floats, image_size: tuple[int, int]) -> Any:
 
 def _whole_people(boxes: Floats, image_size: tuple[int, int]) -> Floats:
     """Thinned evenly."""
-    boxes = boxes[are_whole_people(boxes, image_size)]
+    boxes = boxes[np.flatnonzero(are_whole_people(boxes, image_size))]
     if len(boxes) < MIN_BOXES:
         raise _cannot_tell(
             f"it has {len(boxes)} boxes of whole, upright people, and needs {MIN_BOXES}"

@@ -1,6 +1,7 @@
 """Finding a camera that has been knocked out of line, and leaving it out."""
 
 from math import hypot, inf, log
+from typing import Any
 
 import numpy as np
 from pydantic import Field, PositiveFloat
@@ -20,7 +21,7 @@ from trackkit.multicam.agreement import BINS, MAX_GAP, MIN_GAP
 from trackkit.multicam.rig import SiteComponent, site
 from trackkit.multicam.visibility import is_in_view
 
-# The memory: for each of the rig's pairs, a histogram of gaps and their levels; for each camera, a flag.
+# The memory: a histogram and levels of gaps for each of the rig's pairs; a flag for each camera.
 GAP_HISTOGRAMS, GAP_LEVELS, IS_MISALIGNED = "gap_histograms", "gap_levels", "is_misaligned"
 RECENT, USUAL, SECONDS = range(3)  # two running means of log metres; the paths that they rest on
 CLOSEST, FARTHEST = 0.1, 3.0  # metres, to which a gap is clipped in those means
@@ -34,9 +35,9 @@ class Alignment(SiteComponent):
     `max_ratio` times their usual one. Of two cameras alone, neither can be blamed.
     """
 
-    max_gap: PositiveFloat = 0.5  # metres
-    max_ratio: float = Field(default=1.7, gt=1)
-    first_gap: PositiveFloat = 0.55  # the usual one, before any is measured
+    max_gap: PositiveFloat = 0.38  # metres
+    max_ratio: float = Field(default=1.6, gt=1)
+    first_gap: PositiveFloat = 0.45  # the usual one, before any is measured
     recent_seconds: PositiveFloat = 20.0  # of people's paths, that the recent mean covers
     min_seconds: PositiveFloat = 2.0  # and of time, however many people there are
     usual_seconds: PositiveFloat = 3000.0  # of paths
@@ -83,16 +84,18 @@ class Alignment(SiteComponent):
                 logger.warning("At %.1f s, camera %r %s", views.time, rig.names[k], news)
             memory[IS_MISALIGNED][:] = is_misaligned
 
-    def _blamed(self, pairs: Ints, levels: Floats, before: Floats) -> Floats:
+    def _blamed(self, pairs: Ints, levels: Floats, before: Any) -> Any:
         is_known = levels[:, SECONDS] >= self.recent_seconds
         pairs, recent, usual = pairs[is_known], levels[is_known, RECENT], levels[is_known, USUAL]
         limit = np.maximum(usual + log(self.max_ratio), log(self.max_gap))
-        # One that is out comes back only halfway down from the limit, so that it does not flicker.
+        # So that it does not flicker, one comes back when most of its gaps are halfway down again.
         is_bad = recent > np.where(before[pairs].any(axis=1), (limit + usual) / 2, limit)
-        agrees, is_accused = np.zeros((2, len(before)), bool)
-        agrees[pairs[~is_bad]] = True
-        is_accused[pairs[is_bad][agrees[pairs[is_bad, ::-1]]]] = True
-        return np.asarray(1.0 * ((is_accused | before) & ~agrees))
+        good, bad = (
+            np.bincount(pairs[k].ravel(), minlength=len(before)) for k in (~is_bad, is_bad)
+        )
+        is_accused = np.zeros(len(before), bool)
+        is_accused[pairs[is_bad][good[pairs[is_bad, ::-1]] > 0]] = True
+        return np.where(before, good < bad, is_accused & (good == 0))
 
 
 KNOCKED = (
@@ -143,8 +146,9 @@ def _measure(
     pair's recent gap is over `max_gap`."""
     rules, is_wide = settings[0], False
     for k in range(len(pairs)):
-        total = count = 0.0
+        mean, walkers = inf, 0.0
         for side in range(2):
+            total = count = 0.0
             ours, theirs = pairs[k, side], pairs[k, 1 - side]
             others = boxes[spans[theirs, 0] : spans[theirs, 1]]
             for box in boxes[spans[ours, 0] : spans[ours, 1]]:
@@ -153,11 +157,13 @@ def _measure(
                     continue
                 place = log(max(gap, MIN_GAP) / MIN_GAP) / log(MAX_GAP / MIN_GAP)
                 histograms[k, min(int(BINS * place), BINS - 1)] += 1
+                total, count = total + log(min(max(gap, CLOSEST), FARTHEST)), count + 1
                 if box[m.CLUSTER] != NOBODY:
                     vx, vy = vector_at(detections[int(box[m.CLUSTER])], m.SEED_VELOCITY)
-                    if hypot(vx, vy) > rules.min_speed:
-                        total, count = total + log(min(max(gap, CLOSEST), FARTHEST)), count + 1
-        if count:
-            _follow(levels[k], total / count, count, rules)
+                    walkers += hypot(vx, vy) > rules.min_speed
+            if count:  # the lower of the two, as one view may see people that the other cannot
+                mean = min(mean, total / count)
+        if walkers:
+            _follow(levels[k], mean, walkers, rules)
         is_wide |= levels[k, SECONDS] > 0.0 and levels[k, RECENT] > log(rules.max_gap)
     return is_wide

@@ -25,7 +25,6 @@ class Existence(SiteComponent):
 
     birth_cost: NonNegativeFloat = 0.5  # log odds
     confirm_odds: NonNegativeFloat = 0.0  # that a new track needs for its ID
-    confirm_seconds: PositiveFloat = 10.0  # of its age, over which those fall to 0
     start_seconds: NonNegativeFloat = 1.0  # at a run's start, in which any odds above 0 will do
     miss_cost: NonNegativeFloat = 2.5
     max_odds_for: PositiveFloat = 8.0
@@ -45,7 +44,13 @@ class Existence(SiteComponent):
         views, found = site(frame).views, frame.detections
         needed = self.confirm_odds * (frame.index >= self.start_seconds * frame.fps)
         _accumulate.call(
-            tracks.data, found.data, views.cameras, views.rig.bounds, needed, self._settings, frame.dt
+            tracks.data,
+            found.data,
+            views.cameras,
+            views.rig.bounds,
+            needed,
+            self._settings,
+            frame.dt,
         )
 
     def update(self, tracks: TrackTable, frame: Frame) -> None:
@@ -76,7 +81,13 @@ def _bounded(odds: float, rules: Record) -> float:
 @Direct
 @kernel
 def _accumulate(
-    tracks: Floats, detections: Floats, cameras: Ints, area: Floats, needed: float, settings: Records, dt: float
+    tracks: Floats,
+    detections: Floats,
+    cameras: Ints,
+    area: Floats,
+    needed: float,
+    settings: Records,
+    dt: float,
 ) -> None:
     """Add this step's support to each track, and set the detections' two thresholds.
 
@@ -93,11 +104,10 @@ def _accumulate(
             track[m.EXISTENCE] = _bounded(track[m.EXISTENCE] + share * support, rules)
     for detection in detections:
         support = detection[m.SUPPORT]
-        odds, age = min(support - rules.birth_cost, rules.max_odds_for), 0.0
+        odds = min(support - rules.birth_cost, rules.max_odds_for)
         if detection[c.MATCH] >= 0:
-            track = tracks[int(detection[c.MATCH])]
-            odds, age = _bounded(track[m.EXISTENCE] + share * support, rules), track[m.AGE]
-        is_sure = odds > needed * max(1.0 - age / rules.confirm_seconds, 0.0)
+            odds = _bounded(tracks[int(detection[c.MATCH]), m.EXISTENCE] + share * support, rules)
+        is_sure = odds > needed
         may_start = support > 0.0 or detection[m.BOX_SUPPORT] > rules.sure_box_support
         detection[m.NEW_EXISTENCE] = odds
         detection[m.BIRTH_THRESHOLD] = -inf if may_start else inf

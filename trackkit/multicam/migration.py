@@ -33,7 +33,9 @@ def migrate_from_1(stored: Checkpoint) -> None:
     recipe = called(across_cameras, settings)
     # It took scores as they came, and gave an ID at any odds above 0.
     parts = (part for part in recipe.components if not isinstance(part, ViewScores))
-    recipe = recipe.replace(components=[Existence() if isinstance(p, Existence) else p for p in parts])
+    recipe = recipe.replace(
+        components=[Existence() if isinstance(p, Existence) else p for p in parts]
+    )
     stored.header.rig, stored.header.recipe = rig, recipe.to_dict()
     columns = stored.columns = {_COLUMNS.get(k, k): v for k, v in stored.columns.items()}
     memory = stored.memory = {_MEMORY.get(k, k): v for k, v in stored.memory.items()}

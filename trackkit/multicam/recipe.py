@@ -56,7 +56,7 @@ def across_cameras(
             Clustering(by_constraint=matching == "constraint"),
             Fusion(method=fusion),
             Visibility(),
-            Existence(confirm_odds=6.0),
+            Existence(confirm_odds=5.0),
             Handover(max_seconds=handover_seconds, max_speed=max_speed),
         ],
         stages=[Stage(cost + 1.2 * ViewResemblance() if appearance else cost, max_cost=4.65)],

@@ -126,7 +126,7 @@ class MultiCameraTracker(Loop):
     def misaligned(self) -> list[str]:
         """The cameras that are ignored for now, as they agree with no other."""
         flags = self._tracks.memory.get(IS_MISALIGNED, ())
-        return sorted(self._rig.names[k] for k in np.flatnonzero(flags))
+        return sorted(self._rig.names[k] for k in np.flatnonzero(flags).tolist())
 
     def update(
         self,

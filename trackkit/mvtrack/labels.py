@@ -17,6 +17,7 @@ from trackkit.mvtrack.settings import Settings
 from trackkit.pipeline.site_job import open_site
 from trackkit.pipeline.synchronizing import SiteFeeds
 
+STRAYS, BORDER = 0.5, 0.5  # per cent of the positions on each side; metres
 MIN_STEP = 0.15  # seconds; frames closer than this add memory and time, and little else
 
 
@@ -40,8 +41,9 @@ def read_labelled(
     feeds = SiteFeeds(site)
     if feeds.is_live:
         raise InputError("Training needs recordings, not live sources.")
-    scene = Scene.of(feeds.cameras, site.area, 1.0, settings)
-    paths = _usable(truth if isinstance(truth, Paths) else read_paths(truth), scene)
+    paths = truth if isinstance(truth, Paths) else read_paths(truth)
+    scene = Scene.of(feeds.cameras, site.area or _area_around(paths), 1.0, settings)
+    paths = _usable(paths, scene)
     labelled: list[Labelled] = []
     for moment in with_progress(
         feeds.complete(feeds, frames), "Reading frames", feeds.length, progress
@@ -59,6 +61,14 @@ def read_labelled(
         )
     step = float(np.median(np.diff([frame.time for frame in labelled])))
     return scene.replace(step=step), labelled
+
+
+def _area_around(truth: Paths) -> tuple[float, float, float, float]:
+    """In whole metres, without the few strays."""
+    if not len(truth):
+        raise InputError("The ground truth has no rows.")
+    low, high = np.percentile(truth.xy, [STRAYS, 100 - STRAYS], axis=0)
+    return tuple(np.r_[np.floor(low - BORDER), np.ceil(high + BORDER)].tolist())
 
 
 def _usable(truth: Paths, scene: Scene) -> Paths:

@@ -31,11 +31,7 @@ class Scene(Part):
     settings: Settings
 
     @classmethod
-    def of(
-        cls, cameras: Mapping[str, Camera], area: Area | None, step: float, settings: Settings
-    ) -> Self:
-        if area is None:
-            raise InputError("The network needs the floor's extent: give the rig an `area`.")
+    def of(cls, cameras: Mapping[str, Camera], area: Area, step: float, settings: Settings) -> Self:
         for name, camera in cameras.items():
             if not camera.knows_heights:
                 raise InputError(

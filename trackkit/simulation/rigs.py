@@ -35,7 +35,9 @@ class SimulatedRig:
             : round(len(self.xy) * FPS / TRUTH_RATE - 2 * MAX_OFFSET * FPS)
         ]
         found = [detect(_visible(each)) for each in self._boxes(self.cameras[name], steps)]
-        found = [np.column_stack([each[:, :4].clip(0, 2 * IMAGE_SIZE), each[:, 4]]) for each in found]
+        found = [
+            np.column_stack([each[:, :4].clip(0, 2 * IMAGE_SIZE), each[:, 4]]) for each in found
+        ]
         found = [each[(each[:, :2] < each[:, 2:4]).all(axis=1)] for each in found]
         frames, rows = np.arange(1, len(found) + 1).repeat(list(map(len, found))), np.vstack(found)
         return Trajectories(frames, np.full(len(frames), -1), rows[:, :4], rows[:, 4])
@@ -111,7 +113,7 @@ def _rig(spots: Floats, targets: Floats, heights: Floats, xy: Floats, seed: int)
         offsets[f"camera{k + 1}"] = (
             round(random.uniform(-1, 1) * MAX_OFFSET * TRUTH_RATE) / TRUTH_RATE
         )
-    statures = random.normal(random.normal(1.7, 0.04), 0.08, xy.shape[1])
+    statures = random.normal(1.7, 0.04) + 0.08 * random.standard_normal(int(xy.shape[1]))
     return SimulatedRig(cameras, offsets, xy, statures, seed)
 
 
