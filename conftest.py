@@ -17,6 +17,9 @@ collect_ignore = [] if find_spec("torch") else ["trackkit/training/fitting.py"]
 if not all(map(find_spec, ("torch", "timm", "safetensors", "accelerate"))):
     collect_ignore.append("trackkit/mvtrack")
 
+if not all(map(find_spec, ("starlette", "uvicorn"))):
+    collect_ignore.append("trackkit/studio/server.py")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

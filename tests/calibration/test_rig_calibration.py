@@ -33,7 +33,7 @@ def misses(placed, true):
 def test_the_model_projects_as_the_camera_that_it_makes(seed):
     random, model = np.random.default_rng(seed), CameraModel((720, 576))
     spreads = np.minimum(list(CAMERA_SPREADS.values()), 1)
-    unknowns = model.usual() + random.normal(0, spreads) + [0, 0, 70 * seed, 1, 30, *[0] * 7]
+    unknowns = model.usual() + random.normal(0, spreads) + [0, 0, 70 * seed, 1, 30, *[0] * 8]
     camera = model.camera(unknowns)
     ground = camera.ground_in_view()[::50]
     points = np.column_stack([ground, random.uniform(0, 0.1, len(ground))])
@@ -89,8 +89,9 @@ def test_one_measure_sets_the_scale_whatever_the_stature(room, kind):
         "length": KnownLength(camera="camera3", start=(400, 500), end=(900, 450), metres=metres),
     }
     found = calibrate_rig(room[1], stature=1.3, known=[known[kind]]).cameras["camera1"]
-    height = room[0].cameras["camera1"].position[2]
-    assert found.mounting.height.value == pytest.approx(height, rel=0.05)
+    there = room[0].cameras["camera1"].to_ground(found.camera.to_image(found.paths.xy))
+    scale = abs(benchmark.similarity(found.paths.xy @ (1, 1j), there @ (1, 1j))[0])
+    assert scale == pytest.approx(1, abs=0.05)
 
 
 def test_from_videos_to_one_id_each(cli, tmp_path, monkeypatch):

@@ -25,10 +25,11 @@ CAMERA_SPREADS = {
     "centre_x": 0.02,  # the principal point's shift, in image heights
     "centre_y": 0.03,
     "distortion": 0.08,  # Tsai's kappa, at a radius in half diagonals
+    "margin": 0.02,  # of a stature, above the head: detectors box people differently from each angle
     "offset": 1e3,  # seconds added to its times
 }
 X, Y, YAW, LOG_HEIGHT, TILT, ROLL, LOG_FOCAL, LOG_ASPECT = range(8)
-CENTRE_X, CENTRE_Y, DISTORTION, OFFSET = range(8, 12)
+CENTRE_X, CENTRE_Y, DISTORTION, MARGIN, OFFSET = range(8, 13)
 # And those of the people, or of how the detector boxes them: the mean and the deviation.
 BODY_PRIORS = {
     # Of the boxes over the stated one: they have shoes and margins too.
@@ -90,7 +91,8 @@ class CameraModel:
         towards = unknowns[:, None, X : Y + 1] - people[..., :2]
         toes, reach = people * (1, 1, 0), body[:, TOES, None, None] * people[..., 2:]
         toes[..., :2] += towards / np.linalg.norm(towards, axis=-1, keepdims=True) * reach
-        head, foot = self.pixels(unknowns, people), self.pixels(unknowns, toes)
+        tops = people * (1 + unknowns[:, MARGIN, None, None] * (0, 0, 1))
+        head, foot = self.pixels(unknowns, tops), self.pixels(unknowns, toes)
         middle = foot[..., 0] + body[:, LEAN, None] * (head - foot)[..., 0]
         return np.stack([middle, head[..., 1], foot[..., 1]], axis=-1)
 

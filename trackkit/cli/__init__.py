@@ -20,6 +20,7 @@ from trackkit.cli import (
     multicam,
     mvtrack,
     refine,
+    studio,
     track,
     train,
     tune,
@@ -38,6 +39,7 @@ app.command("track")(track.command)
 app.command("multicam")(multicam.command)
 app.command("count")(count.count)
 app.command("render")(count.render)
+app.command("studio")(studio.command)
 app.command("refine")(refine.command)
 app.command("eval")(evaluate.command)
 app.command("convert")(convert.command)

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
+from trackkit.core.arrays import Floats
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
-from trackkit.core.part import Part, stored_toml, without_version
+from trackkit.core.part import Part, stored_toml, without_version, write_toml
 
 ZONES_VERSION = 1
 MAX_POINTS = 10_000
@@ -42,6 +43,12 @@ class Line(Shape):
 
     def name_of(self, direction: str) -> str:
         return self.directions[direction == "out"] if self.directions else direction
+
+    def inward(self) -> Floats:
+        """Its middle, and a point just beside that on the way "in"."""
+        start, end = np.array(self.points)
+        dx, dy = (end - start) * (-0.01 if self.ground else 0.01)
+        return np.asarray((start + end) / 2 + [(0, 0), (-dy, dx)])
 
     @model_validator(mode="after")
     def _has_two_ends(self) -> Self:
@@ -83,6 +90,14 @@ def read_shapes(path: PathLike) -> dict[str, Shape]:
             raise InputError("it has no [lines.NAME] or [zones.NAME] table.")
         check_distances(shapes)
     return shapes
+
+
+def write_shapes(path: PathLike, shapes: Mapping[str, Shape]) -> None:
+    stored: dict[str, Any] = {"version": ZONES_VERSION}
+    for name, shape in shapes.items():
+        table = stored.setdefault("lines" if isinstance(shape, Line) else "zones", {})
+        table[name] = shape.model_dump(exclude_defaults=True)
+    write_toml(path, stored)
 
 
 def check_distances(shapes: Mapping[str, Shape]) -> None:

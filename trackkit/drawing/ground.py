@@ -23,25 +23,32 @@ MAX_LINES = 150
 def draw_grid(image: Image, camera: Camera, unit: str = "m") -> Image:
     """A copy of a frame with a line every metre (every ten, in a wide view), and the axes."""
     camera.check_size(image.shape[1::-1])
-    canvas, points = np.array(image, order="C"), camera.ground_in_view()
-    if not len(points):
+    canvas, (step, lines) = np.array(image, order="C"), grid_lines(camera)
+    if not lines:
         return canvas
-    low, high = points.min(axis=0), points.max(axis=0)
-    step = _grid_step(high - low)
     thickness = max(1, round(max(camera.image_size) / 1000))
-    for axis in (0, 1):
-        for value in np.arange(np.floor(low[axis] / step), high[axis] / step + 1) * step:
-            line = np.linspace(low, high, 200)
-            line[:, axis] = value
-            colour = (Y_AXIS, X_AXIS)[axis] if value == 0 else GRID
-            draw_path(canvas, camera.to_image(line), colour, thickness * (1 + (value == 0)))
+    for axis, pixels in lines:
+        draw_path(
+            canvas, pixels, {"x": X_AXIS, "y": Y_AXIS}.get(axis, GRID), thickness * (1 + bool(axis))
+        )
     legend = f"{step:g} {unit} grid; x axis red, y axis green"
     draw_label(canvas, legend, (0, 0), GRID, thickness + 1)
     return canvas
 
 
-def _grid_step(extent: Floats) -> float:
-    return float(10 ** max(0, np.ceil(np.log10(extent.max() / MAX_LINES))))
+def grid_lines(camera: Camera) -> tuple[float, list[tuple[str, Floats]]]:
+    """The metres between them; and for each, "x" or "y" if it is that axis, and its pixels."""
+    points, lines = camera.ground_in_view(), []
+    if not len(points):
+        return 1.0, []
+    low, high = points.min(axis=0), points.max(axis=0)
+    step = float(10 ** max(0, np.ceil(np.log10((high - low).max() / MAX_LINES))))
+    for axis in (0, 1):
+        for value in np.arange(np.floor(low[axis] / step), high[axis] / step + 1) * step:
+            line = np.linspace(low, high, 200)
+            line[:, axis] = value
+            lines.append(("yx"[axis] * int(value == 0), camera.to_image(line)))
+    return step, lines
 
 
 def draw_path(canvas: Image, pixels: Floats, colour: tuple[int, ...], thickness: int) -> None:

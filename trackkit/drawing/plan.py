@@ -60,6 +60,10 @@ class FloorPlan:
         scale = self._size / self._span
         return np.asarray((points - self._centre) * (1, self._up) * scale + self._size / 2)
 
+    def from_plan(self, pixels: Floats) -> Floats:
+        scale = self._size / self._span
+        return np.asarray((pixels - self._size / 2) / scale * (1, self._up) + self._centre)
+
     def warped(self, cells: Any, area: Floats) -> Any:
         """An array over this area, with rows along y, in the plan's pixels."""
         low, high = self.to_plan(area)

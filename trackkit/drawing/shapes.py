@@ -41,10 +41,8 @@ def draw_shapes(
         ways = f"{count.ins} {shape.name_of('in')}, {count.outs} {shape.name_of('out')}"
         label = f"{name}: {ways if is_line else f'{count.occupancy} inside'}"
         draw_label(canvas, label, tuple(shown[0].astype(int).tolist()), COLOUR, weight + 1)
-        if is_line:
-            middle = points.mean(axis=0)
-            dx, dy = (points[1] - points[0]) * (-1 if shape.ground else 1)
-            tail, ahead = to_canvas(np.array([middle, middle + 0.01 * np.array([-dy, dx])]))
+        if isinstance(shape, Line):
+            tail, ahead = to_canvas(shape.inward())
             head = tail + 15 * weight * (ahead - tail) / np.linalg.norm(ahead - tail)
             if np.abs(head).max() < FAR:
                 start, end = np.array([tail, head], int).tolist()

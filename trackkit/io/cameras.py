@@ -15,6 +15,7 @@ from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import Lens
 from trackkit.io.headers import axis_of
 from trackkit.io.tables import read_cells
+from trackkit.io.writers import RowWriter
 
 Size = tuple[int, int]
 
@@ -93,6 +94,12 @@ def read_point_pairs(path: PathLike, expected: str) -> tuple[Floats, Floats]:
         values = cells.matrix(4, expected)
     cells.refuse(~np.isfinite(values).all(axis=1), "a number is not finite.")
     return values[:, :2], values[:, 2:]
+
+
+def write_point_pairs(path: PathLike, pairs: Floats) -> None:
+    """From (N, 4): pixels, then metres."""
+    with RowWriter(path, dict.fromkeys(("pixel x", "pixel y", "ground x", "ground y"), "")) as file:
+        file.write_rows(pairs.tolist())
 
 
 def _tsai(text: str, units: str) -> Camera:

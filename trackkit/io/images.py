@@ -35,8 +35,8 @@ class ImageFolder:
         self.length = len(images)
 
     def __iter__(self) -> Iterator[tuple[None, Image]]:
-        stretch = ContrastStretch(self._samples())
-        return ((None, stretch(_decode(path))) for path in self.paths)
+        stretch = ContrastStretch(self.samples())
+        return ((None, stretch(decode_image(path))) for path in self.paths)
 
     def numbers(self) -> list[int]:
         """The last number in each image's name."""
@@ -47,14 +47,14 @@ class ImageFolder:
             )
         return numbers
 
-    def _samples(self) -> Iterator[NDArray[Any]]:
+    def samples(self) -> Iterator[NDArray[Any]]:
         for path in self.paths[:: ceil(self.length / SAMPLE_FRAMES)]:
             with suppress(InputError):  # reported when its turn comes
-                yield _decode(path)
+                yield decode_image(path)
 
 
 def read_image(path: PathLike) -> Image:
-    return ContrastStretch()(_decode(path))
+    return ContrastStretch()(decode_image(path))
 
 
 def write_image(path: PathLike, image: Image) -> None:
@@ -62,7 +62,7 @@ def write_image(path: PathLike, image: Image) -> None:
         cv2.imencode(draft.suffix, image)[1].tofile(draft)
 
 
-def _decode(path: PathLike) -> NDArray[Any]:
+def decode_image(path: PathLike) -> NDArray[Any]:
     data = np.fromfile(path, np.uint8)  # cv2.imread cannot open non-ASCII names on Windows
     # Only IMREAD_UNCHANGED reads a float TIFF with alpha, but it ignores a JPEG's orientation.
     is_tiff = data[:2].tobytes() in _TIFF_MARKS

@@ -149,6 +149,8 @@ def write_rig(path: PathLike, site: Site) -> None:
         if view.camera:
             view.camera.save(folder / f"{name}.toml")
             entry["calibration"] = f"{name}.toml"
+        elif view.image_size:
+            entry["image_size"] = view.image_size
         cameras[name] = entry
     detection = {k: v for k, v in site.detection.items() if not callable(v)}
     if classes := detection.get("classes"):

@@ -32,8 +32,8 @@ class VideoReader:
 
     def __init__(self, path: PathLike, opener: Callable[[], Any] | None = None) -> None:
         self.path = path
-        self._open: Callable[[], Any] = opener or self._open_file
-        with self._open() as container:
+        self.open: Callable[[], Any] = opener or self._open_file
+        with self.open() as container:
             stream = container.streams.video[0]
             self._has_timestamps = has_timestamps(container)
             # Without timestamps FFmpeg assumes 25 fps; only the codec's header may know better.
@@ -48,8 +48,8 @@ class VideoReader:
 
     def pictures(self) -> Iterator[tuple[float | None, Picture]]:
         count, end, is_cut = 0, 0.0, False
-        stretch = ContrastStretch(self._samples())
-        with self._open() as container:
+        stretch = ContrastStretch(self.samples())
+        with self.open() as container:
             stream = container.streams.video[0]
             try:
                 for packet in container.demux():  # all streams: the sound may run on longer
@@ -59,15 +59,18 @@ class VideoReader:
                     is_cut = packet.is_corrupt if packet.size else is_cut
                     for frame in decode(packet, skip_invalid=count == 0):
                         count += 1
-                        yield frame.time if self._has_timestamps else None, _picture(frame, stretch)
+                        yield (
+                            frame.time if self._has_timestamps else None,
+                            picture_of(frame, stretch),
+                        )
             except av.FFmpegError as error:
                 raise self._damaged(count, error.strerror) from None  # its message has the URL
             if is_cut or count == 0 or end < _promised_seconds(container) - 2.5 / (self.fps or 1):
                 raise self._damaged(count)
 
-    def _samples(self) -> Iterator[NDArray[Any]]:
+    def samples(self) -> Iterator[NDArray[Any]]:
         """Frames from all over the video, if it allows seeking."""
-        with self._open() as container, suppress(av.FFmpegError):
+        with self.open() as container, suppress(av.FFmpegError):
             start, duration = container.start_time or 0, container.duration or 0
             for k in range(1, SAMPLE_FRAMES + 1) if duration else ():
                 container.seek(start + duration * k // SAMPLE_FRAMES)
@@ -137,7 +140,7 @@ def upright(frame: av.VideoFrame, stretch: ContrastStretch) -> Image:
     return _turned(stretch(_pixels(frame)), _turn_of(frame))
 
 
-def _picture(frame: av.VideoFrame, stretch: ContrastStretch) -> Picture:
+def picture_of(frame: av.VideoFrame, stretch: ContrastStretch) -> Picture:
     if frame.format.components[0].bits >= DEEP_BITS:  # the first frames set the stretch
         return Picture.of(upright(frame, stretch))
     turn, (width, height) = _turn_of(frame), thumbnail_size(frame.width, frame.height)

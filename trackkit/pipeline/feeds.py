@@ -9,14 +9,14 @@ from typing import Any, NamedTuple, cast
 import cv2
 import numpy as np
 
-from trackkit.core.arrays import Image
+from trackkit.core.arrays import Floats, Image
 from trackkit.core.defaults import DEFAULT_FPS, RECONNECT_TIMEOUT
 from trackkit.core.errors import InputError
 from trackkit.core.files import logger
 from trackkit.data.trajectories import Trajectories
 from trackkit.engine.clock import checked_fps
 from trackkit.io.columns import MAX_FRAME
-from trackkit.io.images import ImageFolder
+from trackkit.io.images import Floats, ImageFolder
 from trackkit.io.pictures import Picture
 from trackkit.io.reading import read_recording
 from trackkit.io.site import View
@@ -130,6 +130,13 @@ class Feed:
             yield Shot(number, time + self.view.offset, picture, boxes)
         if not (self._numbers or self.source.live):
             self._check_length(number)
+
+    def frame_times(self, length: int) -> Floats:
+        """Of its frames, without decoding them: a video's are taken to be evenly spaced."""
+        numbers = np.arange(1, length + 1)
+        if self._timed_rows is not None and not self._numbers:
+            return frame_times(self._timed_rows, numbers, self.fps) + self.view.offset
+        return np.asarray((np.array(self._numbers or numbers) - 1) / self.fps + self.view.offset)
 
     def was_detected(self, number: int) -> bool:
         """Whether this frame was due when its detections were saved with a stride."""

@@ -1,6 +1,6 @@
 """Finished tracks, read and timed, with the footage that they come from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from math import inf
 from pathlib import Path
@@ -16,6 +16,7 @@ from trackkit.core.files import PathLike, logger
 from trackkit.counting import Counter
 from trackkit.counting.setting import Setting
 from trackkit.counting.shapes import read_shapes
+from trackkit.counting.steps import Steps, in_chunks, step_frames
 from trackkit.data.shapes import POINT
 from trackkit.data.trajectories import Rows, Trajectories
 from trackkit.detectors import class_ids_of
@@ -73,15 +74,9 @@ class Stored:
         rows = _objects_of(rows)
         if rows.xyxy is None and rows.velocity is None and not cameras and _is_in_pixels(options):
             rows = _as_points(rows)
-        if rows.xyxy is not None and cameras.keys() - {SINGLE_CAMERA}:
-            raise InputError("These tracks are one camera's boxes. Give its video, not a rig.")
         rows, start, knows_time = self._timed(rows, options.get("fps"))
         self.length = self.feeds.length if self.feeds else None
-        last = rows.frames.max(initial=0)
-        if feed and self.length and rows.xyxy is not None and last > self.length + 1:
-            raise InputError(
-                f"The tracks go on to frame {last}, but the video has {self.length} frames."
-            )
+        check_fit(rows, bool(cameras.keys() - {SINGLE_CAMERA}), self.length)
         self._timing = rows[np.diff(rows.frames, prepend=rows.frames[:1] - 1) > 0]
         if classes := options.get("classes"):
             rows = rows[np.isin(rows.class_ids, class_ids_of(classes, rows.class_names))]
@@ -118,6 +113,11 @@ class Stored:
             else (frames - 1) / self.fps
         )
 
+    def chunks(self) -> Iterator[tuple[Ints, Steps]]:
+        """The tracks as a study takes them, with the frames of each chunk."""
+        frames = step_frames(self.rows, self.length)
+        return in_chunks(self.rows, frames, self.times(frames))
+
     def _timed(self, rows: Rows, given: float | None) -> tuple[Rows, datetime | None, bool]:
         """By `given`, or else by their own times, or else by the video's rate."""
         feeds, start = self.feeds.feeds.values() if self.feeds else (), None
@@ -144,6 +144,16 @@ class Stored:
                 fps is not None,
             )
         return rows, start, True
+
+
+def check_fit(rows: Rows, is_rig: bool, length: int | None) -> None:
+    """Refuse boxes that cannot be of this footage."""
+    if rows.xyxy is None:
+        return
+    if is_rig:
+        raise InputError("These tracks are one camera's boxes. Give its video, not a rig.")
+    if length and (last := rows.frames.max(initial=0)) > length + 1:
+        raise InputError(f"The tracks go on to frame {last}, but the video has {length} frames.")
 
 
 def _footage(

@@ -1,6 +1,6 @@
 """`count` and `render`: tracks that exist already, with their IDs as they are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import tee
 from typing import Unpack
@@ -10,7 +10,9 @@ import numpy as np
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.core.progress import with_progress
-from trackkit.counting.steps import Steps, in_chunks, step_frames
+from trackkit.counting import Counter
+from trackkit.counting.shapes import Shape
+from trackkit.counting.steps import Steps, step_frames
 from trackkit.counting.study import Row
 from trackkit.data.trajectories import Rows
 from trackkit.io.protection import RENDER_TAG, protect
@@ -70,12 +72,22 @@ def count(
     stored = Stored(tracks, video, options)
     files = StudyFiles(stored.setting, study_options(options), keeps_rows=True)
     protect(files.paths.values(), stored.inputs + files.inputs, options.get("overwrite", False))
-    frames = step_frames(stored.rows, stored.length)
+    _study(stored, files)
+    return Tables(counts=files.study.totals(), movements=files.study.movements(), **files.rows)
+
+
+def totals(stored: Stored, shapes: Mapping[str, Shape]) -> list[Row]:
+    """Just the rows of `counts`, which is quicker, as no object is followed."""
+    files = StudyFiles(stored.setting, {"zones": Counter(shapes)})
+    _study(stored, files)
+    return files.study.totals()
+
+
+def _study(stored: Stored, files: StudyFiles) -> None:
     with files.writing(lambda name: None):
-        for numbers, steps in in_chunks(stored.rows, frames, stored.times(frames)):
+        for numbers, steps in stored.chunks():
             files.add(numbers.tolist(), steps)
         files.finish()
-    return Tables(counts=files.study.totals(), movements=files.study.movements(), **files.rows)
 
 
 def render(

@@ -1,0 +1,38 @@
+"""A file that the studio saves, and whether anything else has changed it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from trackkit.core.errors import InputError
+
+
+class ChangedOnDiskError(InputError):
+    """Saving would replace what the studio has not seen."""
+
+
+class Output:
+    """The first path is the one that is shown. Unless they were read, existing files count as new."""
+
+    def __init__(self, *paths: Path, were_read: bool = True) -> None:
+        self.paths, self.is_unsaved = paths, False
+        self._stamps = [_stamp(path) if were_read else None for path in paths]
+
+    def save(self, write: Callable[[], None], replace: bool) -> None:
+        for path, seen in zip(self.paths, self._stamps, strict=True):
+            if _stamp(path) not in (seen, None) and not replace:
+                news = "was changed by something else" if seen else "exists already"
+                raise ChangedOnDiskError(f"{path} {news}.")
+        try:
+            write()
+        finally:
+            self._stamps = list(map(_stamp, self.paths))
+        self.is_unsaved = False
+
+    def state(self) -> dict[str, Any]:
+        return {"path": str(self.paths[0]), "unsaved": self.is_unsaved}
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    status = path.stat() if path.exists() else None
+    return status and (status.st_mtime_ns, status.st_size, status.st_ino)
