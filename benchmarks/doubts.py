@@ -30,6 +30,10 @@ def switches(truth, results):
         yield from ((b[0, 0], {a[0, 1], b[0, 1]}) for a, b in pairwise(runs) if a[0, 1] != b[0, 1])
 
 
+def is_at(doubt, frame, ids, fps):
+    return abs(doubt.frame - frame) <= SAME_MOMENT * fps and not ids.isdisjoint(doubt.ids)
+
+
 def row(clips):
     counts = np.zeros(4)
     for clip in clips:
@@ -38,10 +42,8 @@ def row(clips):
         doubts = find_doubts(
             results, clip.fps, max(round(A_MINUTE * len(clip.frames) / clip.fps / 60), 1)
         )
-        hits = np.array([
-            [abs(d.frame - frame) <= SAME_MOMENT * clip.fps and not ids.isdisjoint(d.ids) for frame, ids in errors]
-            for d in doubts
-        ]).reshape(len(doubts), len(errors))  # fmt: skip
+        hits = np.array([[is_at(doubt, *error, clip.fps) for error in errors] for doubt in doubts])
+        hits = hits.reshape(len(doubts), len(errors))
         counts += len(errors), len(doubts), hits.any(axis=1).sum(), hits.any(axis=0).sum()
     errors, doubts, right, found = counts
     return int(errors), int(doubts), f"{right / doubts:.0%}", f"{found / errors:.0%}"

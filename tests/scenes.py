@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 import trackkit
-from trackkit import Camera, Detections
-from trackkit.io import VideoWriter
+from trackkit import Camera, Detections, Trajectories
+from trackkit.io.video import VideoWriter
 from trackkit.simulation.site import boxes_of, ring
 
 
@@ -89,3 +89,25 @@ def seen(xy, cameras=RING, embeddings=None):
         own = None if embeddings is None else np.array(embeddings)[shown]
         views[name] = Detections(boxes[shown], np.full(shown.sum(), 0.9), None, own)
     return views
+
+
+def two_walkers(folder):
+    """walk.mp4, 640 x 360 at 10 fps, and tracks.csv, in which ID 1 breaks into 3 at frame 41.
+
+    Walker 1 goes right along y = 200, and walker 2 goes left along y = 320.
+    """
+    rows = [
+        (k, track, x - 20, y - 100, x + 20, y)
+        for k in range(1, 81)
+        for track, x, y in ((1 if k <= 40 else 3, 40 + 7 * k, 200), (2, 620 - 7 * k, 320))
+    ]
+    rows = np.array(rows)
+    with VideoWriter(folder / "walk.mp4", 10) as video:
+        for pair in rows.reshape(80, 2, 6):
+            image = np.full((360, 640, 3), 60, np.uint8)
+            for _, _, x1, y1, x2, y2 in pair:
+                image[y1:y2, x1:x2] = 220
+            video.write(image)
+    tracks = Trajectories(rows[:, 0], rows[:, 1], 1.0 * rows[:, 2:], class_names=["person"])
+    tracks.save(folder / "tracks.csv", fps=10)
+    return tracks

@@ -118,11 +118,41 @@ def test_from_videos_to_one_id_each(cli, tmp_path, monkeypatch):
     assert not (tmp_path / "x").exists()
 
 
-def test_a_written_rig_holds_no_password(tmp_path, caplog):
-    write_rig(tmp_path / "rig.toml", Site({"door": View(None, "rtsp://me:hunter2@door.test/live")}))
-    assert (
-        "hunter2" not in (tmp_path / "rig.toml").read_text() + caplog.text and "door" in caplog.text
+@pytest.mark.parametrize(
+    "url", ["me:hunter2@door.test/a", "door.test/a?p=hunter2", "door.test/hunter2"]
+)
+def test_a_written_rig_holds_no_password(url, tmp_path, caplog):
+    (tmp_path / "mine.toml").write_text(f'[cameras.door]\nsource = "rtsp://{url}"')
+    write_rig(tmp_path / "a/rig.toml", read_rig(tmp_path / "mine.toml"))
+    write_rig(tmp_path / "b/rig.toml", read_rig(tmp_path / "a/rig.toml"))
+    write_rig(tmp_path / "c/rig.toml", Site({"door": View(None, f"rtsp://{url}")}))
+    assert read_rig(tmp_path / "b/rig.toml").views["door"].source == f"rtsp://{url}"
+    written = "".join(path.read_text() for path in tmp_path.glob("*/rig.toml"))
+    assert "hunter2" not in written + caplog.text and "door" in caplog.text
+
+
+def test_a_mirrored_view_is_left_out(room, tmp_path):
+    rows = room[0].detections("camera2")
+    rows.replace(xyxy=rows.xyxy[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1280, 0, 1280, 0]).save(
+        tmp_path / "m.txt"
     )
+    found = calibrate_rig(with_view(room[1], "camera2", detections=tmp_path / "m.txt"))
+    assert list(found.left_out) == ["camera2"]
+
+
+def test_measures_and_anchors_that_cannot_be_right_are_refused(room):
+    (one, two, _), site = room[0].cameras.values(), room[1]
+    for heights, cause in (
+        ([100 * one.position[2]], "tall"),
+        ([4.3, two.position[2] * 1.3], "disagree"),
+    ):
+        known = [KnownHeight(camera=f"camera{k}", metres=m) for k, m in enumerate(heights, 1)]
+        with pytest.raises(InputError, match=cause):
+            calibrate_rig(site, known=known)
+    shift = np.eye(4) + np.diag([3], 3)
+    site = with_view(site, "camera2", camera=two.replace(projection=two.projection @ shift))
+    with pytest.raises(InputError, match="does not fit"):
+        calibrate_rig(with_view(site, "camera1", camera=one))
 
 
 def test_a_real_crowded_room(data, tmp_path):

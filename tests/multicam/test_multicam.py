@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import islice
 
 import multicam
@@ -12,11 +13,13 @@ from scenes import RING, seen
 from scipy.special import logit
 from support import ROOT
 
-from trackkit import Camera, InputError, MultiCameraTracker, Paths, Tracker
+from trackkit import Camera, InputError, MultiCameraTracker, Paths, Tracker, track_site
 from trackkit.evaluation import score_paths
+from trackkit.io.site import Site
 from trackkit.multicam.constraint import CoordinateConstraint
 from trackkit.multicam.fusion import auxiliary_lines, fused_positions
 from trackkit.multicam.refining import refine_paths
+from trackkit.simulation import rigs
 from trackkit.simulation.site import SimulatedDetector, boxes_of, camera_at, ring, strolls
 
 A, B, C, D = RING
@@ -340,6 +343,21 @@ def test_a_knocked_camera_is_left_out_until_it_is_put_back(seed, caplog, tmp_pat
     assert [left_out[k] for k in (199, 300, 350, 499, 699)] == [[], [name], [name], [name], []]
     assert caplog.text.count(repr(name)) == 2
     assert score_paths(Paths.from_rows(truth), Paths.from_people(results))["MOTA"] > 97
+
+
+def test_a_dead_camera_does_not_vouch_for_a_knocked_one():
+    rig = MultiCameraTracker(RING, 10)
+    for frame, (_, views) in enumerate(crowd(450)):
+        views[D] += np.array([50, 40, 50, 40, 0]) * (frame > 250)
+        rig.update(views | {C: views[C] if frame < 200 else None})
+    assert rig.misaligned == [D]
+
+
+def test_a_slight_overlap_is_not_taken_for_a_knock(tmp_path, caplog):
+    true = rigs.corridor(1, cameras=5, spacing=10, seconds=120)
+    views = true.saved(tmp_path).views
+    site = {k: replace(v, camera=true.cameras[k], offset=true.offsets[k]) for k, v in views.items()}
+    assert track_site(Site(site)).people > 10 and "agrees" not in caplog.text
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -19,15 +19,15 @@ from trackkit.calibration.tracklets import TICK
 from trackkit.core.arrays import Floats
 
 MIN_SPEED, MAX_SPEED_RATIO = 0.35, 1.7  # metres a second; and between the two of a vote
-MAX_VOTES, MAX_SAMPLES = 400_000, 1500
+MAX_VOTES, MAX_TESTED = 400_000, 1500
 TURNS, CELL, MAX_CELLS = 12, 1.5, 24  # of the votes: rotations; metres; cells along a side
 PEAKS = 6
-GATES = 1.5, 1.2, 1.0, 1.0, 0.8, 0.8, 0.8  # metres, in each round
+ICP_GATES = 1.5, 1.2, 1.0, 1.0, 0.8, 0.8, 0.8  # metres, in each round
 STIFFNESS = 4.0  # square metres of samples that the pull towards a rigid map is worth
 RIVAL_METRES, RIVAL_SECONDS = 3.0, 2.0  # from the best link, for another to count against it
 CHANCE_SECONDS = -13, -8, -5, 5, 8, 13
 SHARED_METRES = 0.5  # floor this near to someone whom the other view saw counts as shared
-INDEPENDENT_SECONDS = 2.0
+TRIAL_SECONDS = 2.0  # of a path, that count as one independent test of a link
 
 
 @dataclass(frozen=True)
@@ -61,23 +61,28 @@ class _Map(NamedTuple):
 
 def best_link(ours: Walks, theirs: Walks, max_offset: float) -> Link | None:
     """The likeliest one, however unlikely."""
-    moving = [walks[np.abs(walks.velocity) > MIN_SPEED] for walks in (ours, theirs)]
+    moving = walkers(ours), walkers(theirs)
     if not all(map(len, moving)):
         return None
-    few = moving[0][thinned(len(moving[0]), MAX_SAMPLES)]
+    few = moving[0][thinned(len(moving[0]), MAX_TESTED)]
     guesses = _peaks(moving[0], moving[1], round(max_offset / TICK))
     maps = [_refined(guess, few, theirs) for guess in guesses]
-    tested = [(*_against_chance(each.applied(few), theirs), k) for k, each in enumerate(maps)]
+    maps = [each for each in maps if abs(each.shear) < abs(each.turn)]  # the others mirror
+    tested = [(*against_chance(each.applied(few), theirs), k) for k, each in enumerate(maps)]
     if not tested:
         return None
     evidence, share, best = max(tested)
     # People who walk in circles, or all one way, fit several links.
     evidence -= max((e for e, _, k in tested if _differ(maps[k], maps[best], few)), default=0)
-    a, b = matched(maps[best].applied(ours), theirs, GATES[-1])
+    a, b = matched(maps[best].applied(ours), theirs, ICP_GATES[-1])
     own_ticks = a.ticks - round(maps[best].offset / TICK)
     keys = ours.tracklets * 2**32 + ours.ticks  # ascending, as samples come
     rows = keys.searchsorted(a.tracklets * 2**32 + own_ticks)
     return Link(ours[rows], b, maps[best].offset, evidence * len(moving[0]) / len(few), share)
+
+
+def walkers(walks: Walks) -> Walks:
+    return walks[np.abs(walks.velocity) > MIN_SPEED]
 
 
 def _differ(a: _Map, b: _Map, walks: Walks) -> bool:
@@ -148,24 +153,24 @@ def _fitted(ours: Walks, theirs: Walks, guess: _Map | None = None) -> _Map:
 
 
 def _refined(guess: _Map, ours: Walks, theirs: Walks) -> _Map:
-    for gate in GATES:
+    for gate in ICP_GATES:
         rows, others = nearest(guess.applied(ours), theirs, gate)
         guess = _fitted(ours[rows], theirs[others], guess) if len(rows) else guess
     return guess
 
 
-def _against_chance(ours: Walks, theirs: Walks) -> tuple[float, float]:
+def against_chance(ours: Walks, theirs: Walks) -> tuple[float, float]:
     """The evidence and the share of a `Link`."""
     gaps = KDTree(_points(theirs.xy)).query(_points(ours.xy), distance_upper_bound=SHARED_METRES)[0]
     is_in_time = (theirs.ticks.min() <= ours.ticks) & (ours.ticks <= theirs.ticks.max())
     ours = ours[np.isfinite(gaps) & is_in_time]
     found, *by_chance = (
-        (len(nearest(ours, theirs, GATES[-1], round(seconds / TICK))[0]) + 1) / (len(ours) + 10)
+        (len(nearest(ours, theirs, ICP_GATES[-1], round(seconds / TICK))[0]) + 1) / (len(ours) + 10)
         for seconds in (0, *CHANCE_SECONDS)
     )
     chance = float(np.mean(by_chance))
     divergence = rel_entr([found, 1 - found], [chance, 1 - chance]).sum() * (found > chance)
-    return divergence * len(ours) * TICK / INDEPENDENT_SECONDS, (found - chance) / (1 - chance)
+    return divergence * len(ours) * TICK / TRIAL_SECONDS, (found - chance) / (1 - chance)
 
 
 def _points(xy: Any) -> Floats:

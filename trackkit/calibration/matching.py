@@ -14,7 +14,7 @@ from trackkit.geometry.camera import Camera
 MAX_STRETCH = 15.0  # metres of floor for a metre of apparent height; beyond, depth is a guess
 VELOCITY_SECONDS = 0.8  # a difference in velocity counts as the distance it makes in this time
 TICKS_APART = 1e4  # metres, so that the search never pairs different ticks
-MIN_MATCHES, MIN_SHARE = 3, 0.3  # of a tracklet's matches, for one partner to be believed
+MIN_MATCHES, PARTNER_SHARE = 3, 0.3  # of a tracklet's matches, for one partner to be believed
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def matched(ours: Walks, theirs: Walks, gate: float) -> tuple[Walks, Walks]:
     a, b = ours.tracklets[rows], theirs.tracklets[others]
     together = _occurrences(a * (b.max(initial=0) + 1) + b)
     fewest = np.minimum(_occurrences(a), _occurrences(b))
-    kept = together >= np.maximum(MIN_MATCHES, MIN_SHARE * fewest)
+    kept = together >= np.maximum(MIN_MATCHES, PARTNER_SHARE * fewest)
     return ours[rows[kept]], theirs[others[kept]]
 
 

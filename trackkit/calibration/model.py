@@ -25,7 +25,7 @@ CAMERA_SPREADS = {
     "centre_x": 0.02,  # the principal point's shift, in image heights
     "centre_y": 0.03,
     "distortion": 0.08,  # Tsai's kappa, at a radius in half diagonals
-    "margin": 0.02,  # of a stature, above the head: detectors box people differently from each angle
+    "margin": 0.02,  # of a stature, above the head; it differs with the viewing angle
     "offset": 1e3,  # seconds added to its times
 }
 X, Y, YAW, LOG_HEIGHT, TILT, ROLL, LOG_FOCAL, LOG_ASPECT = range(8)
@@ -46,7 +46,7 @@ PIXEL_ASPECTS = {
     for height, aspect in ((576, 12 / 11), (480, 10 / 11))
     for width in (704, 720)
     for k in (1, 2)
-}
+} | {(960, 576): 9 / 11, (960, 480): 15 / 22}
 UNBENDING_ROUNDS = 5
 MIN_DEPTH = 0.1  # metres
 

@@ -18,8 +18,10 @@ from trackkit.core.files import PathLike, logger
 from trackkit.drawing.ground import draw_grid, draw_site
 from trackkit.drawing.plan import FLOOR
 from trackkit.io.images import write_image
+from trackkit.io.layouts import layout_of
 from trackkit.io.protection import protect
 from trackkit.io.site import Site, View, check_file_names, write_rig
+from trackkit.io.suffixes import VIDEO_SUFFIXES
 from trackkit.io.urls import is_live
 from trackkit.pipeline.detection import DetectorOptions
 from trackkit.pipeline.site_job import open_site
@@ -44,7 +46,7 @@ def calibrate_rig(
     """Put fixed cameras on one floor and one clock, from the people who walk through their views.
 
     Args:
-        rig: a rig file, in which cameras need no calibration; or the videos.
+        rig: a rig file, in which cameras need no calibration; or the videos, or their folder.
         out: a folder, for rig.toml, each CAMERA.toml and CAMERA-grid.jpg, and floor.jpg.
         stature: people's mean height in metres. It sets the scale, if nothing else does.
         known: `KnownLength`s and `KnownHeight`s, which set the scale better.
@@ -77,10 +79,12 @@ def _site_of(rig: PathLike | Site | Sequence[PathLike]) -> Site:
     if isinstance(rig, Site):
         return rig
     sources = [rig] if isinstance(rig, str | os.PathLike) else list(rig)
-    if len(sources) == 1 and (
-        Path(sources[0]).suffix.lower() == ".toml" or Path(sources[0]).is_dir()
-    ):
-        return open_site(sources[0])
+    if len(sources) == 1 and not is_live(sources[0]):
+        path = Path(sources[0])
+        if path.suffix.lower() == ".toml" or layout_of(path):
+            return open_site(path)
+        if path.is_dir():
+            sources = sorted(p for p in path.iterdir() if p.suffix.lower() in VIDEO_SUFFIXES)
     names = ["" if is_live(source) else Path(source).absolute().stem for source in sources]
     if len({name.lower() for name in names} - {""}) < len(names):
         names = [f"camera{k}" for k in range(1, len(names) + 1)]
@@ -120,7 +124,7 @@ def _write(out: Path, site: Site, footage: Footage, result: RigCalibration) -> N
         write_image(out / f"{name}-grid.jpg", draw_grid(blank if frame is None else frame, camera))
         # Recordings that were in step stay so, to the frame.
         is_wrong = abs(placed.offset.value) > placed.offset.error
-        offset = view.offset + round(placed.offset.value, 3) * is_wrong
+        offset = round(view.offset + placed.offset.value, 3) if is_wrong else view.offset
         views[name] = replace(view, camera=camera, offset=offset, rescale=False)
     cameras = {name: placed.camera for name, placed in result.cameras.items()}
     paths = {name: placed.paths for name, placed in result.cameras.items()}

@@ -17,7 +17,7 @@ from trackkit.calibration.known import (
     floor_points,
     mirrored_like,
 )
-from trackkit.calibration.links import Link, best_link
+from trackkit.calibration.links import Link, against_chance, best_link, walkers
 from trackkit.calibration.matching import Walks, matched, overlap
 from trackkit.calibration.model import CameraModel
 from trackkit.calibration.results import SIGMAS, Estimate, Mounting, PlacedCamera, RigCalibration
@@ -34,6 +34,14 @@ MIN_EVIDENCE, MIN_SHARE = 12.0, 0.3  # of a link
 MAX_CLOCK_MISFIT = 1.0  # seconds, around a loop of links
 GATES = 1.0, 0.8, 0.8  # metres, in each round of matching and adjusting
 MIN_SHARED = 20  # samples, for two views to be adjusted on them
+MAX_SHORTFALL = 0.4  # of its links' shares, that a placed view may fail to reach
+MAX_DEVIATIONS = 3.5  # from the usual, of any of these unknowns
+ORDINARY = [m.LOG_ASPECT, m.CENTRE_X, m.CENTRE_Y, m.DISTORTION, m.MARGIN]
+MAX_GROWTH, MAX_DISAGREEMENT = 1.5, 1.15  # factors, by a measure: on the stature; on another
+MISFIT = (
+    "No ordinary camera fits what it sees. Is it mirrored, stretched, a fisheye or looking "
+    "straight down, or is its `image_size` wrong?"
+)
 FREE_STATURE = 0.3  # the spread of its logarithm, where something else sets the scale
 ADVICE = (
     "Views must overlap by a few metres, with people walking there for a minute or so, "
@@ -49,7 +57,19 @@ def solve_rig(
     max_offset: float = MAX_OFFSET,
 ) -> RigCalibration:
     """`anchors` are calibrated already. `max_offset` is the most that two clocks differ by."""
-    return _Solver(views, anchors or {}, known, stature).solve(max_offset)
+    anchors, misfits = dict(anchors or {}), dict[str, str]()
+    while True:
+        kept = {name: each for name, each in views.items() if name not in misfits}
+        solver = _Solver(kept, anchors, known, stature)
+        rig = solver.solve(max_offset, misfits)
+        if (worst := solver.worst_misfit()) is None:
+            return rig
+        if worst in anchors:
+            raise InputError(
+                f"The calibration of {worst!r} does not fit the people that the others see. Has it "
+                "moved, or is it on another floor than the other calibrations?"
+            )
+        misfits[worst] = MISFIT
 
 
 class _Solver:
@@ -67,23 +87,28 @@ class _Solver:
         self.anchors = {self.names.index(k): mirrored_like(v, v) for k, v in anchors.items()}
         models = [CameraModel(each.image_size) for each in self.tracklets]
         self.bundle = Bundle(self.tracklets, models, stature)
-        self.left_out: dict[int, str] = {}
+        self.reasons: dict[str, str] = {}  # for leaving a view out
+        self.links: dict[tuple[int, int], Link] = {}
         self.roots: list[int] = []  # the views whose clocks are kept
-        self.moves = dict.fromkeys(range(len(views)), (1 + 0j, 0j))  # from its floor to the site's
-        self.alone: dict[int, Walks] = {}  # each on its own floor, by its own clock
+        self.placements = dict.fromkeys(
+            range(len(views)), (1 + 0j, 0j)
+        )  # from its floor to the site's
+        self.first_walks: dict[int, Walks] = {}  # each on its own floor, by its own clock
         for view in range(len(views)):
             try:
                 self._begin(view)
             except InputError as error:
-                self.left_out[view] = str(error)
+                self.reasons[self.names[view]] = str(error)
 
-    def solve(self, max_offset: float) -> RigCalibration:
-        links: dict[tuple[int, int], Link] = {}
-        for a, b in combinations(self.alone, 2):
-            link = best_link(self.alone[a], self.alone[b], max_offset + 2 * TICK)
+    def solve(self, max_offset: float, left_out: Mapping[str, str]) -> RigCalibration:
+        """`left_out` are the views that it was not given, with the reasons."""
+        links = self.links
+        self.reasons |= left_out
+        for a, b in combinations(self.first_walks, 2):
+            link = best_link(self.first_walks[a], self.first_walks[b], max_offset + 2 * TICK)
             if link and link.evidence >= MIN_EVIDENCE and link.share >= MIN_SHARE:
                 links[a, b] = link
-        placed = self._place(links)
+        placed = self.placed = self._place(links)
         if self.anchors:
             self.bundle.spreads[m.LOG_STATURE] = FREE_STATURE
         self.bundle.adjust(self._linked(links, placed) + self._singly(self._walks(placed)), 30)
@@ -95,6 +120,23 @@ class _Solver:
             observed = [Observations.of(pair, self.bundle.stature) for pair in pairs]
             self.bundle.adjust(observed + self._singly(walks), 8)
         return self._result(placed)
+
+    def worst_misfit(self) -> str | None:
+        """The view that is furthest from an ordinary camera, or from the matches of its links."""
+        bundle, walks = self.bundle, self._walks(self.placed)
+        expected, achieved = np.zeros((2, len(self.names)))
+        for (a, b), link in self.links.items():
+            if a in walks:
+                share = against_chance(walkers(walks[a]), walks[b])[1] if len(walks[b]) else 0.0
+                expected[[a, b]] += link.evidence
+                achieved[[a, b]] += link.evidence * min(share / link.share, 1)
+        shortfall = (
+            np.where(expected > 0, 1 - achieved / np.maximum(expected, 1e-9), 0) / MAX_SHORTFALL
+        )
+        oddness = np.abs(bundle.unknowns - bundle.means) / bundle.spreads / MAX_DEVIATIONS
+        for view in set(self.placed) - self.anchors.keys():
+            shortfall[view] = max(shortfall[view], oddness[bundle.columns(view)[ORDINARY]].max())
+        return self.names[shortfall.argmax()] if shortfall.max() > 1 else None
 
     def _begin(self, view: int) -> None:
         """A first camera from people's heights, with its own floor unless it is an anchor."""
@@ -114,7 +156,7 @@ class _Solver:
             pixels, points = floor_points(anchor)
             self._move(view, self._camera(view).to_ground(pixels) @ (1, 1j), points @ (1, 1j))
             bundle.constraints.append((view, floor_misfit(anchor, bundle.models[view])))
-        self.alone[view] = Walks.through(self._camera(view), samples)
+        self.first_walks[view] = Walks.through(self._camera(view), samples)
 
     def _camera(self, view: int) -> Camera:
         return self.bundle.models[view].camera(self.bundle.of(view))
@@ -130,18 +172,19 @@ class _Solver:
         return move
 
     def _on_site(self, view: int, walks: Walks) -> Walks:
-        turn, shift = self.moves[view]
+        turn, shift = self.placements[view]
         return Walks(walks.ticks, walks.tracklets, turn * walks.xy + shift, turn * walks.velocity)
 
     def _place(self, links: dict[tuple[int, int], Link]) -> list[int]:
         """Those that the anchors reach, or else the largest group, along their best links."""
-        groups = [_grown(view, links) for view in self.anchors or self.alone]
+        groups = [_grown(view, links) for view in self.anchors or self.first_walks]
         if not self.anchors:
             groups = [max(groups, key=len, default={})]
-        if not self.anchors and len(groups[0]) < 2:
-            reasons = [f" {self.names[view]}: {why}" for view, why in self.left_out.items()]
+        if len(set().union(*groups)) < 2:
+            which = "calibrated camera and another" if self.anchors else "two cameras"
+            reasons = [f" {name}: {why}" for name, why in self.reasons.items()]
             raise InputError(
-                f"No two cameras were found to see the same people. {ADVICE}" + "".join(reasons)
+                f"No {which} were found to see the same people. {ADVICE}" + "".join(reasons)
             )
         placed: list[int] = []
         for view, parent in chain.from_iterable(group.items() for group in groups):
@@ -150,19 +193,22 @@ class _Solver:
             placed.append(view)
             if parent is None:
                 self.roots.append(view)
-                self.bundle.hold(view, m.OFFSET, *[m.X, m.Y, m.YAW] * (not self.anchors))
+                self.bundle.hold(view, m.OFFSET, *(() if self.anchors else (m.X, m.Y, m.YAW)))
                 continue
             link = links[view, parent] if view < parent else links[parent, view].reversed()
             self.bundle.of(view)[m.OFFSET] = self._offset(parent) + link.offset
             if view not in self.anchors:
                 theirs = self._on_site(parent, link.theirs)
-                self.moves[view] = self._move(view, link.ours.xy, theirs.xy)
+                self.placements[view] = self._move(view, link.ours.xy, theirs.xy)
         return sorted(placed)
 
     def _set_scale(self, placed: list[int]) -> None:
         bundle = self.bundle
         for known in self.known:
-            if (view := self.names.index(known.camera)) not in placed:
+            if (
+                known.camera not in self.names
+                or (view := self.names.index(known.camera)) not in placed
+            ):
                 raise InputError(
                     f"The scale was measured in {known.camera!r}, which could not be placed."
                 )
@@ -170,6 +216,13 @@ class _Solver:
         # Nothing else depends on the scale, so it is changed at a stroke.
         misfits = [misfit(bundle.of(view)[None]) for view, misfit in bundle.constraints]
         growth = -MEASURING_ERROR * float(np.mean(misfits))
+        if not abs(growth) < np.log(MAX_GROWTH):
+            raise InputError(
+                f"By that measure, people would be {bundle.stature * np.exp(growth):.1f} m tall. "
+                "Is it in metres?"
+            )
+        if MEASURING_ERROR * np.ptp(misfits) > np.log(MAX_DISAGREEMENT):
+            raise InputError("The measured lengths and heights disagree about the scale.")
         for view in placed:
             bundle.of(view)[[m.X, m.Y]] *= np.exp(growth)
             bundle.of(view)[m.LOG_HEIGHT] += growth
@@ -177,7 +230,7 @@ class _Solver:
         bundle.spreads[m.LOG_STATURE] = FREE_STATURE
 
     def _linked(self, links: dict[tuple[int, int], Link], placed: list[int]) -> list[Observations]:
-        """From every link that agrees with the clocks, so that loops close."""
+        """From every link that agrees with the clocks, and not only those of the tree."""
         return [
             Observations.of(
                 {a: self._on_site(a, link.ours), b: link.theirs},
@@ -210,11 +263,14 @@ class _Solver:
             shared = [pair for pair in pairs if view in pair]
             if shared or view in self.anchors:
                 cameras[self.names[view]] = self._described(view, walks[view], shared)
-        left_out = {
-            name: self.left_out.get(view, f"It shares too little with the others. {ADVICE}")
-            for view, name in enumerate(self.names)
-            if name not in cameras
-        }
+        left_out = {k: v for k, v in self.reasons.items() if k not in cameras}
+        for view, name in enumerate(self.names):
+            if name not in cameras.keys() | left_out.keys():
+                group = [
+                    self.names[k] for k in _grown(view, self.links) if k != view and k not in placed
+                ]
+                apart = f" It and {', '.join(group)} can be a rig of their own." if group else ""
+                left_out[name] = f"It shares too little with the others.{apart} {ADVICE}"
         return RigCalibration(
             cameras,
             left_out,
@@ -246,7 +302,9 @@ class _Solver:
             for key in zip(pair[view].ticks, pair[view].tracklets, strict=True)
         }
         # Boxes are interpolated between frames, and that errs by a part of one.
-        offset, is_timed = self._estimate(columns[m.OFFSET]), view not in self.roots
+        offset = self._estimate(columns[m.OFFSET])
+        if view not in self.roots:
+            offset = replace(offset, error=max(offset.error, self.tracklets[view].step / 2))
         is_kept = self.bundle.models[view].fixed is not None
         return PlacedCamera(
             self.given[name] if is_kept else camera,
@@ -260,7 +318,7 @@ class _Solver:
                 self._estimate(columns[m.ROLL]),
                 self._estimate(columns[m.LOG_HEIGHT], np.exp),
             ),
-            replace(offset, error=max(offset.error, self.tracklets[view].step / 2 * is_timed)),
+            offset,
             TICK * len(samples),
             float(np.median(np.concatenate(gaps))) if gaps else nan,
             Paths(walks.ticks, walks.tracklets, np.column_stack([xy.real, xy.imag]))[

@@ -16,13 +16,13 @@ def command(
     out: Annotated[Path, Option(metavar="FILE", help="The recipe with its weights, a .toml.")],
     sequences: Annotated[
         list[Path] | None,
-        Argument(help="Sequence folders with gt/gt.txt, or folders of them; none to simulate."),
+        Argument(help="Corrected tracks, or sequence folders with gt/gt.txt; none to simulate."),
     ] = None,
     tracker: Annotated[
         str | None, Option(metavar="FILE", help="The recipe to start from; by default, adaptive.")
     ] = None,
     detections: Annotated[
-        str, Option(metavar="NAME", help="The file in each sequence's det/ folder.")
+        str, Option(metavar="NAME", help="The file beside the tracks, or in det/.")
     ] = "det.txt",
     hold_out: Annotated[float, Option(help="The share kept out of training.")] = TUNING_HOLD_OUT,
     benchmark: Annotated[

@@ -1,23 +1,23 @@
 """A site: several cameras over one floor, with where their frames come from. And its rig file."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from trackkit.core.errors import InputError, without_secrets
+from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike, logger, portable_path
 from trackkit.core.part import Part, stored_toml, without_version, write_toml
 from trackkit.geometry.area import Area
 from trackkit.geometry.camera import Camera
 from trackkit.geometry.lens import ImageSize, Rows
 from trackkit.io.cameras import read_camera
-from trackkit.io.urls import is_live
+from trackkit.io.urls import is_live, name_of
 
-RIG_VERSION = 1
+RIG_VERSION, MAX_REFERRALS = 1, 20
 Timing = Literal["timestamps", "count", "file_numbers"]
 Words = Annotated[Sequence[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -47,7 +47,7 @@ class Site:
 
 
 class _CameraEntry(Part):
-    source: str | int | None = None  # a video, an image folder, a stream or a camera index
+    source: str | int | None = None  # a video, a folder, a stream, a camera index or another rig
     detections: str | None = None
     columns: str | list[str] | None = None  # of that file, in place of its header
     calibration: Words = ()
@@ -78,6 +78,9 @@ def read_rig(path: PathLike) -> Site:
             try:
                 entry = _CameraEntry(**settings)
                 views[name] = _view(entry, folder)
+                if str(entry.source).lower().endswith(".toml") and not is_live(entry.source):
+                    files.append(other := folder / str(entry.source))
+                    views[name] = replace(views[name], source=_source_in(other, name))
             except InputError as error:
                 raise InputError(f"camera {name!r}: {error}") from None
             files += [folder / file for file in entry.calibration]
@@ -87,6 +90,27 @@ def read_rig(path: PathLike) -> Site:
     if "recipe" in tracker:
         tracker["recipe"] = folder / str(tracker["recipe"])
     return Site(views, rig.area, detection, tracker, files)
+
+
+def _source_in(rig: Path, camera: str) -> PathLike | None:
+    """That of the same camera in another rig, which may take it from a third."""
+    for _ in range(MAX_REFERRALS):
+        with stored_toml(rig) as stored:
+            cameras = _RigFile(**without_version(stored, RIG_VERSION)).cameras
+            source = _source(_CameraEntry(**cameras.get(camera, {})), rig.parent)
+        if source is None:
+            break
+        if not (isinstance(source, Path) and source.suffix.lower() == ".toml"):
+            return source
+        rig = source
+    raise InputError(f"{rig} has no source for it.")
+
+
+def _source(entry: _CameraEntry, folder: Path) -> PathLike | None:
+    if entry.source is None:
+        return None
+    local = folder / str(entry.source)
+    return str(entry.source) if is_live(entry.source) and not local.is_dir() else local
 
 
 def _view(entry: _CameraEntry, folder: Path) -> View:
@@ -107,14 +131,10 @@ def _view(entry: _CameraEntry, folder: Path) -> View:
         camera = Camera.from_projection(
             np.array(entry.projection), entry.image_size, units=entry.units or "m"
         )
-    source: PathLike | None = None
-    if entry.source is not None:
-        local = folder / str(entry.source)
-        source = str(entry.source) if is_live(entry.source) and not local.is_dir() else local
     detections = None if entry.detections is None else folder / entry.detections
     return View(
         camera,
-        source,
+        _source(entry, folder),
         detections,
         entry.fps,
         entry.timing,
@@ -132,7 +152,7 @@ def check_file_names(cameras: Iterable[str]) -> None:
 
 
 def write_rig(path: PathLike, site: Site) -> None:
-    """With each calibration beside it, as CAMERA.toml. A stream's password is left out."""
+    """With each calibration beside it, as CAMERA.toml. No URL is copied: any part may be secret."""
     folder, cameras = Path(path).parent, {}
 
     def stored(settings: dict[str, Any], *files: str) -> dict[str, Any]:
@@ -143,9 +163,14 @@ def write_rig(path: PathLike, site: Site) -> None:
         entry = {k: getattr(view, k) for k in ("source", "detections", "columns", "fps", "timing")}
         entry = stored(entry | {"offset": view.offset or None}, "detections", "source")
         if is_live(view.source):
-            entry["source"] = without_secrets(str(view.source))
-            if entry["source"] != str(view.source):
-                logger.warning("Put the login of %r back into %s, in place of ***.", name, path)
+            entry["source"] = str(view.source)
+        if "://" in entry.get("source", "") and site.files:
+            entry["source"] = portable_path(site.files[0], folder)
+        elif "://" in entry.get("source", ""):
+            entry["source"] = f"{name_of(view.source)}/***"
+            logger.warning(
+                "A URL may hold a password. Put that of %r into %s yourself.", name, path
+            )
         if view.camera:
             view.camera.save(folder / f"{name}.toml")
             entry["calibration"] = f"{name}.toml"

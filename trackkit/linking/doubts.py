@@ -19,6 +19,7 @@ MAX_OVERLAP = 1.0  # seconds that the two pieces of a break may share
 NOISE, DRIFT = 0.5, 0.4  # sizes, and sizes a second, by which a prediction usually misses
 SIZE_NOISE = 0.3  # of a size's logarithm
 NEAR, BRIEF_SECONDS = 0.8, 1.0
+MIN_SCORE = 0.05
 SAME_MOMENT = 2.0  # seconds within which one ID's doubts are one
 
 
@@ -60,9 +61,9 @@ def find_doubts(rows: Rows, fps: float, most: int = 500) -> list[Doubt]:
     if not len(rows):
         return []
     samples, doubts, taken = _sampled(rows, fps), list[Doubt](), dict[int, list[float]]()
-    found = []
+    found: list[tuple[float, str, int, int]] = []
     for kind, scores, at, others in (*_breaks(samples), *_swaps(samples), *_within(samples)):
-        best = scores.argsort()[::-1][: 20 * most]
+        best = scores.argsort()[::-1][: min(20 * most, np.count_nonzero(scores > MIN_SCORE))]
         found += zip(scores[best].tolist(), [kind] * len(best), at[best], others[best], strict=True)
     for score, kind, at, other in sorted(found, reverse=True):
         ids, time = tuple(dict.fromkeys(samples.ids[[other, at]].tolist())), samples.times[at]
@@ -93,6 +94,7 @@ def _sampled(rows: Rows, fps: float) -> _Samples:
         (xy[b] - xy[a]) / np.maximum(times[b] - times[a], SAMPLE_SECONDS)
         for a, b in ((earlier, here), (here, later))
     )
+    before, after = np.where(is_first, after, before), np.where(is_last, before, after)
     ids, frames = rows.ids[order], rows.frames[order]
     return _Samples(ids, frames, times, xy, sizes, is_first, is_last, before, after)
 

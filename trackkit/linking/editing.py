@@ -45,7 +45,7 @@ class Editor:
         start = 0 if first is None else self.original.frames.searchsorted(first)
         rows = start + np.flatnonzero(self.ids[start:] == track)
         if not len(rows):
-            raise InputError(f"ID {track} has no rows{f' from frame {first} on' * (start > 0)}.")
+            raise InputError(f"ID {track} has no rows{f' from frame {first} on' if start else ''}.")
         return rows
 
     def merge(self, kept: int, other: int) -> int:

@@ -4,7 +4,7 @@ from math import hypot, inf, log
 from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from trackkit.association.solver import NOBODY
 from trackkit.core import columns as c
@@ -14,6 +14,7 @@ from trackkit.core.errors import InputError
 from trackkit.core.files import logger
 from trackkit.core.jit import Direct, helper, kernel
 from trackkit.core.table import TrackTable
+from trackkit.geometry.boxes import box_at
 from trackkit.geometry.mapping import pixel_of
 from trackkit.motion.planar import vector_at
 from trackkit.multicam import columns as m
@@ -23,31 +24,36 @@ from trackkit.multicam.visibility import is_in_view
 
 # The memory: a histogram and levels of gaps for each of the rig's pairs; a flag for each camera.
 GAP_HISTOGRAMS, GAP_LEVELS, IS_MISALIGNED = "gap_histograms", "gap_levels", "is_misaligned"
-RECENT, USUAL, SECONDS = range(3)  # two running means of log metres; the paths that they rest on
-CLOSEST, FARTHEST = 0.1, 3.0  # metres, to which a gap is clipped in those means
+# The levels: the recent and usual mean closeness, its usual variance from step to step, the seconds
+# of paths that those rest on, and the time of the last.
+RECENT, USUAL, VARIANCE, SECONDS, TIME = range(LEVELS := 5)
+CLOSEST = 0.15  # metres; a smaller gap is no closer
 
 
 class Alignment(SiteComponent):
-    """Ignores a camera while it disagrees with all its neighbours, and they agree with others.
+    """Ignores a camera while it has stopped agreeing with all its neighbours.
 
-    A gap is the distance from a sure box's feet to the nearest in another view of that ground. Two
-    cameras disagree while the geometric mean of walkers' recent gaps is over `max_gap`, and over
-    `max_ratio` times their usual one. Of two cameras alone, neither can be blamed.
+    A gap is the distance from a sure box's feet to the nearest in another view of that ground, and
+    closeness is 1 / gap. Two cameras disagree while their recent closeness is under the usual one
+    by `max_ratio` and by `min_deviations`. Of two cameras alone, neither can be blamed.
     """
 
-    max_gap: PositiveFloat = 0.38  # metres
-    max_ratio: float = Field(default=1.6, gt=1)
-    first_gap: PositiveFloat = 0.45  # the usual one, before any is measured
+    max_gap: PositiveFloat = 0.5  # metres; closer than this, two cameras always agree
+    max_ratio: float = Field(default=1.5, gt=1)
+    min_deviations: NonNegativeFloat = 0.9  # of a step's closeness, which a slight overlap raises
     recent_seconds: PositiveFloat = 20.0  # of people's paths, that the recent mean covers
-    min_seconds: PositiveFloat = 2.0  # and of time, however many people there are
-    usual_seconds: PositiveFloat = 3000.0  # of paths
+    shortest_window: PositiveFloat = 2.0  # the seconds that it covers in the densest crowd
+    first_seconds: PositiveFloat = 40.0  # of paths, before two cameras are judged
+    usual_seconds: PositiveFloat = 3000.0  # of paths, that the usual mean covers
+    stale_seconds: PositiveFloat = 15.0  # after its last walker, a pair says nothing
+    in_front: float = 0.1  # box heights below someone's feet, from which a box hides them
     every_seconds: PositiveFloat = 0.5  # between the steps that are measured
     sure_score: float = 0.5
     min_speed: PositiveFloat = 0.3  # metres a second; a false box stands still
 
     def check(self, tracks: TrackTable, frame: Frame) -> None:
         rig = site(frame).views.rig
-        shapes = {GAP_HISTOGRAMS: (len(rig.pairs), BINS), GAP_LEVELS: (len(rig.pairs), 3)}
+        shapes = {GAP_HISTOGRAMS: (len(rig.pairs), BINS), GAP_LEVELS: (len(rig.pairs), LEVELS)}
         for name, shape in (shapes | {IS_MISALIGNED: (len(rig.names),)}).items():
             if (held := tracks.memory.get(name)) is None:
                 tracks.memory[name] = np.zeros(shape)
@@ -75,27 +81,33 @@ class Alignment(SiteComponent):
             rig.optics,
             memory[GAP_HISTOGRAMS],
             levels,
+            views.time,
             self._settings,
         )
         if has_disagreed or memory[IS_MISALIGNED].any():
-            is_misaligned = self._blamed(rig.pairs, levels, memory[IS_MISALIGNED] > 0)
+            is_misaligned = self._blamed(rig.pairs, levels, memory[IS_MISALIGNED] > 0, views.time)
             for k in np.flatnonzero(is_misaligned != memory[IS_MISALIGNED]).tolist():
                 news = KNOCKED if is_misaligned[k] else "agrees with the others again."
                 logger.warning("At %.1f s, camera %r %s", views.time, rig.names[k], news)
             memory[IS_MISALIGNED][:] = is_misaligned
 
-    def _blamed(self, pairs: Ints, levels: Floats, before: Any) -> Any:
-        is_known = levels[:, SECONDS] >= self.recent_seconds
-        pairs, recent, usual = pairs[is_known], levels[is_known, RECENT], levels[is_known, USUAL]
-        limit = np.maximum(usual + log(self.max_ratio), log(self.max_gap))
-        # So that it does not flicker, one comes back when most of its gaps are halfway down again.
-        is_bad = recent > np.where(before[pairs].any(axis=1), (limit + usual) / 2, limit)
+    def _blamed(self, pairs: Ints, levels: Floats, before: Any, time: float) -> Any:
+        """A mask of the fewest cameras that explain the pairs which disagree."""
+        is_known = levels[:, SECONDS] >= self.first_seconds
+        is_known &= levels[:, TIME] >= time - self.stale_seconds
+        pairs, (recent, usual) = pairs[is_known], levels[is_known].T[[RECENT, USUAL]]
+        limits = np.array([_limit_of(each, self._settings) for each in levels[is_known]])
+        # So that it does not flicker, one comes back when most of its pairs are halfway up again.
+        is_bad = recent < np.where(before[pairs].any(axis=1), (limits + usual) / 2, limits)
         good, bad = (
             np.bincount(pairs[k].ravel(), minlength=len(before)) for k in (~is_bad, is_bad)
         )
-        is_accused = np.zeros(len(before), bool)
-        is_accused[pairs[is_bad][good[pairs[is_bad, ::-1]] > 0]] = True
-        return np.where(before, good < bad, is_accused & (good == 0))
+        is_suspect = np.where(before, good <= bad, good == 0) & (bad > 0)
+        ours, theirs = np.vstack([pairs[is_bad], pairs[is_bad, ::-1]]).T
+        is_worse = ~is_suspect[theirs] | (bad[ours] > bad[theirs]) | (before[ours] > before[theirs])
+        is_blamed = before & (good + bad == 0)
+        is_blamed[ours[is_worse & is_suspect[ours]]] = True
+        return is_blamed
 
 
 KNOCKED = (
@@ -105,29 +117,47 @@ KNOCKED = (
 
 
 @helper
-def _gap(box: Floats, others: Floats, optics: Record, rules: Record) -> float:
-    """Infinite if the box is unsure, or the other view could not see it, or has no sure box."""
-    (x, y), nearest = vector_at(box, m.FEET), inf
-    if box[c.CONFIDENCE] >= rules.sure_score and is_in_view(optics, pixel_of(optics, x, y, 0.0)):
+def _gap(box: Floats, others: Floats, optics: Record, rules: Record) -> tuple[float, bool]:
+    """Infinite if the box is unsure, or the other view could not see it, or has no sure box.
+
+    Also whether someone stands in front of it in that view.
+    """
+    (x, y), nearest, is_hidden = vector_at(box, m.FEET), inf, False
+    u, v = pixel = pixel_of(optics, x, y, 0.0)
+    if box[c.CONFIDENCE] >= rules.sure_score and is_in_view(optics, pixel):
         for other in others:
-            squared = (other[m.FEET] - x) ** 2 + (other[m.FEET + 1] - y) ** 2
-            if other[c.CONFIDENCE] >= rules.sure_score and squared < nearest:
-                nearest = squared
-    return float(nearest**0.5)
+            if other[c.CONFIDENCE] >= rules.sure_score:
+                nearest = min(nearest, (other[m.FEET] - x) ** 2 + (other[m.FEET + 1] - y) ** 2)
+                x1, y1, x2, y2 = box_at(other, c.X1)
+                is_hidden |= x1 < u < x2 and y1 < v < y2 - rules.in_front * (y2 - y1)
+    return float(nearest**0.5), bool(is_hidden)
+
+
+@kernel
+def _limit_of(levels: Floats, settings: Records) -> float:
+    """The closeness under which a pair disagrees."""
+    rules, usual = settings[0], levels[USUAL]
+    by_chance = usual - rules.min_deviations * levels[VARIANCE] ** 0.5
+    return float(min(usual / rules.max_ratio, by_chance, 1.0 / rules.max_gap))
 
 
 @helper
-def _follow(levels: Floats, mean: float, count: float, rules: Record) -> None:
-    """Move the running means towards this one, of so many gaps. The usual one ignores a knock."""
-    seconds = count * rules.every_seconds
-    seconds = min(seconds, rules.every_seconds * rules.recent_seconds / rules.min_seconds)
-    if levels[SECONDS] == 0.0:
-        levels[RECENT] = levels[USUAL] = log(rules.first_gap)
+def _follow(levels: Floats, closeness: float, walkers: float, settings: Records) -> None:
+    """Move the running means towards a step's. The usual one ignores a knock."""
+    rules = settings[0]
+    seconds = rules.every_seconds * min(walkers, rules.recent_seconds / rules.shortest_window)
     levels[SECONDS] += seconds
-    levels[RECENT] += (mean - levels[RECENT]) * seconds / min(levels[SECONDS], rules.recent_seconds)
-    if levels[RECENT] < levels[USUAL] + log(rules.max_ratio):
-        weight = min(levels[SECONDS] + rules.recent_seconds, rules.usual_seconds)
-        levels[USUAL] += (mean - levels[USUAL]) * seconds / weight
+    levels[RECENT] += (
+        (closeness - levels[RECENT]) * seconds / min(levels[SECONDS], rules.recent_seconds)
+    )
+    is_usual = levels[RECENT] > (levels[USUAL] + _limit_of(levels, settings)) / 2
+    if is_usual or levels[SECONDS] < rules.first_seconds:
+        weight, change = (
+            seconds / min(levels[SECONDS], rules.usual_seconds),
+            closeness - levels[USUAL],
+        )
+        levels[USUAL] += weight * change
+        levels[VARIANCE] = (1.0 - weight) * (levels[VARIANCE] + weight * change**2)
 
 
 @Direct
@@ -140,30 +170,33 @@ def _measure(
     optics: Records,
     histograms: Floats,
     levels: Floats,
+    time: float,
     settings: Records,
 ) -> bool:
     """Add this step's gaps. Camera k has boxes[spans[k, 0]:spans[k, 1]]. Returns whether any
-    pair's recent gap is over `max_gap`."""
-    rules, is_wide = settings[0], False
+    pair disagrees."""
+    rules, has_disagreed = settings[0], False
     for k in range(len(pairs)):
-        mean, walkers = inf, 0.0
+        closeness = walkers = 0.0
         for side in range(2):
             total = count = 0.0
             ours, theirs = pairs[k, side], pairs[k, 1 - side]
             others = boxes[spans[theirs, 0] : spans[theirs, 1]]
             for box in boxes[spans[ours, 0] : spans[ours, 1]]:
-                gap = _gap(box, others, optics[theirs], rules)
+                gap, is_hidden = _gap(box, others, optics[theirs], rules)
                 if gap == inf:
                     continue
                 place = log(max(gap, MIN_GAP) / MIN_GAP) / log(MAX_GAP / MIN_GAP)
                 histograms[k, min(int(BINS * place), BINS - 1)] += 1
-                total, count = total + log(min(max(gap, CLOSEST), FARTHEST)), count + 1
+                if not is_hidden:
+                    total, count = total + 1.0 / max(gap, CLOSEST), count + 1
                 if box[m.CLUSTER] != NOBODY:
                     vx, vy = vector_at(detections[int(box[m.CLUSTER])], m.SEED_VELOCITY)
                     walkers += hypot(vx, vy) > rules.min_speed
-            if count:  # the lower of the two, as one view may see people that the other cannot
-                mean = min(mean, total / count)
-        if walkers:
-            _follow(levels[k], mean, walkers, rules)
-        is_wide |= levels[k, SECONDS] > 0.0 and levels[k, RECENT] > log(rules.max_gap)
-    return is_wide
+            if count:  # the higher of the two, as one view may see people that the other cannot
+                closeness = max(closeness, total / count)
+        if walkers and closeness:
+            _follow(levels[k], closeness, walkers, settings)
+            levels[k, TIME] = time
+        has_disagreed |= levels[k, RECENT] < _limit_of(levels[k], settings)
+    return has_disagreed

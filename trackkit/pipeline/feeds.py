@@ -16,7 +16,7 @@ from trackkit.core.files import logger
 from trackkit.data.trajectories import Trajectories
 from trackkit.engine.clock import checked_fps
 from trackkit.io.columns import MAX_FRAME
-from trackkit.io.images import Floats, ImageFolder
+from trackkit.io.images import ImageFolder
 from trackkit.io.pictures import Picture
 from trackkit.io.reading import read_recording
 from trackkit.io.site import View

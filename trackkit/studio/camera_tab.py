@@ -65,7 +65,7 @@ class CameraTab:
         if len(table := self._complete(view)) >= 4:
             try:
                 camera = Camera.from_points(
-                    table[:, :2], table[:, 2:], screen.size, lens=camera and camera.lens
+                    table[:, :2], table[:, 2:], screen.size, lens=camera.lens if camera else None
                 )
             except InputError as error:
                 self._problems[view] = str(error)

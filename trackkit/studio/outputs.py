@@ -12,7 +12,7 @@ class ChangedOnDiskError(InputError):
 
 
 class Output:
-    """The first path is the one that is shown. Unless they were read, existing files count as new."""
+    """The page names the first path. Unless they `were_read`, existing files count as changed."""
 
     def __init__(self, *paths: Path, were_read: bool = True) -> None:
         self.paths, self.is_unsaved = paths, False

@@ -1,6 +1,5 @@
 """What the page shows: each view's frames and the floor, and the ways between them and metres."""
 
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Lock
@@ -31,7 +30,8 @@ class Screen:
     _lock: Lock = field(default_factory=Lock)
 
     def __post_init__(self) -> None:
-        frames, self._seeker = self.feed.source.frames, None
+        frames = self.feed.source.frames
+        self._seeker: VideoSeeker | ImageSeeker | None = None
         if self.feed.image_size is None:
             raise InputError(f"{self.name} has no frames, so it needs an `image_size`.")
         self.size = self.feed.image_size
@@ -41,8 +41,7 @@ class Screen:
         elif isinstance(frames, ImageFolder):
             self._seeker = ImageSeeker(frames)
         elif frames is not None:
-            with closing(iter(frames)) as live:
-                self._still = next(live)[1]
+            self._still = next(iter(frames))[1]
 
     @cached_property
     def length(self) -> int:
@@ -99,9 +98,9 @@ class Scene:
             raise InputError(f"There is no view {surface}.")
         return self.screens[surface]
 
-    def to_pixels(self, surface: int, points: Any, ground: bool) -> Floats:
+    def to_pixels(self, surface: int, given: Any, ground: bool) -> Floats:
         """From metres, or else from the one camera's pixels. NaN where they cannot be shown."""
-        points = np.reshape(np.asarray(points, np.float64), (-1, 2))
+        points: Floats = np.reshape(np.asarray(given, np.float64), (-1, 2))
         if surface != THE_FLOOR and not ground:
             return points
         camera = self.screen(max(surface, 0)).camera

@@ -35,7 +35,9 @@ HOST, MAX_REQUEST = "127.0.0.1", 1 << 20  # bytes
 SECOND_THOUGHTS = 10.0  # seconds within which a second Ctrl-C discards unsaved work
 STATIC = Path(__file__).with_name("static")
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'"
+    ),
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",

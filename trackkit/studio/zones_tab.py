@@ -17,7 +17,7 @@ MAX_SHAPES = 500
 
 
 class ZonesTab:
-    """The page points in a surface's pixels. A shape drawn on the floor, or in a rig, is in metres."""
+    """The page points in pixels. A shape that is drawn on the floor, or in a rig, is in metres."""
 
     ACTIONS = "show", "counts", "add", "move", "rename", "change", "delete", "undo", "save"
 
@@ -48,7 +48,7 @@ class ZonesTab:
         if len(self.shapes) >= MAX_SHAPES:
             raise InputError(f"The studio holds at most {MAX_SHAPES} lines and zones.")
         ground = surface == THE_FLOOR or self._scene.is_rig
-        points = self._scene.from_pixels(surface, pixels, ground)
+        points = self._scene.from_pixels(surface, pixels, ground).tolist()
         name = next(f"{kind} {k}" for k in count(1) if f"{kind} {k}" not in self.shapes)
         self._set(self.shapes | {name: (Line if kind == "line" else Zone)(points, ground=ground)})
         return name

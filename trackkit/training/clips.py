@@ -21,8 +21,9 @@ from trackkit.engine.tracker import Tracker
 from trackkit.evaluation import RULES, Rules, Scores, score_paths, score_sequence
 from trackkit.evaluation.rules import rules_for
 from trackkit.io.layouts import read_dataset
-from trackkit.io.reading import read_detections, read_paths, read_tracks
+from trackkit.io.reading import read_detections, read_paths, read_recording, read_tracks
 from trackkit.io.sequence import SequenceFolder
+from trackkit.linking.timeline import frame_rate
 from trackkit.multicam.appearance import ViewAppearance
 from trackkit.multicam.tracker import MultiCameraTracker
 from trackkit.pipeline.site_job import SiteJob
@@ -52,6 +53,22 @@ class Clip:
         rules, fps = rules_for(benchmark, sequence.name, truth), sequence.fps or DEFAULT_FPS
         boxes = list(found.detections(frames))
         return cls(sequence.path.name, fps, frames, boxes, truth, rules, sequence.path)
+
+    @classmethod
+    def of_files(cls, tracks: Path, detections: Path) -> Self:
+        """From corrected tracks, which give the frame rate too."""
+        if not detections.is_file():
+            raise InputError(
+                f"{tracks} needs the detections that it was tracked from, as --detections FILE. "
+                "`trackkit track --save-detections` writes them."
+            )
+        truth, found = read_tracks(tracks), read_recording(detections)
+        if not isinstance(found.stride, int):
+            raise InputError(f"{detections} was saved with --stride auto; it needs a fixed stride.")
+        fps = frame_rate(truth) or frame_rate(found.rows) or DEFAULT_FPS
+        frames = range(1, int(truth.frames.max(initial=0)) + 1)
+        boxes = list(found.rows.detections(frames))
+        return cls(tracks.name, fps, frames, boxes, truth)[:: found.stride]
 
     @classmethod
     def of_scene(cls, scene: Scene) -> Self:

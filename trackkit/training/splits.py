@@ -44,6 +44,12 @@ def score(recipe: Recipe, clips: list[Any]) -> Scores:
 def read_clips(folders: Sequence[PathLike], detections: str, benchmark: str | None) -> list[Any]:
     clips = {}
     for folder in folders:
+        if (file := Path(folder)).is_file():
+            beside = file.parent / detections
+            clips[file.resolve()] = Clip.of_files(
+                file, beside if beside.is_file() else Path(detections)
+            )
+            continue
         labelled = [each for each in SequenceFolder.find_all(folder) if each.ground_truth]
         if not labelled:
             raise InputError(f"{folder} has no gt/gt.txt, and neither have the folders in it.")

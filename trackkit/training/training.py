@@ -58,9 +58,9 @@ def train(
     """Fine-tune the networks on labelled sequences; without any, train them from nothing.
 
     Args:
-        sequences: sequence folders with gt/gt.txt, or folders of them.
+        sequences: sequence folders with gt/gt.txt, or folders of them; or corrected tracks.
         tracker: a recipe with `LearntCost` and `LearntStatus`, whose other settings are kept.
-        detections: the name of the file in each sequence's det/ folder.
+        detections: the name of the file in each sequence's det/ folder, or beside the tracks.
         hold_out: the share of the sequences kept out of the training; of one, its last frames.
         benchmark: whose distractor rules apply, as in `evaluate`.
         scenes: how many to simulate, when training from nothing.

@@ -68,21 +68,20 @@ export const html = (tag, attributes = {}, ...children) =>
 export const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// Replaces a list's rows, and keeps the caret in the field of the same label, with what it holds.
+// Brings a list's rows up to date in place, so that a field keeps its caret and what is typed.
 export function refill(list, rows) {
-  const field = list.contains(document.activeElement) ? document.activeElement : null;
-  const label = field?.getAttribute("aria-label");
-  const isUntouched = field?.value === field?.defaultValue;
-  if (field) field.onchange = null;
-  list.replaceChildren(...rows);
-  const twin = [...list.querySelectorAll("input")].find((each) => each.ariaLabel === label);
-  if (!twin) return;
-  twin.focus();
-  if (isUntouched) twin.select();
-  else if (field.value !== twin.value) {
-    twin.value = field.value;
-    twin.onblur = twin.onchange; // a value set by script fires no change
-  }
+  while (list.childNodes.length > rows.length) list.lastChild.remove();
+  rows.forEach((row, k) => {
+    const old = list.childNodes[k];
+    if (!old) return list.append(row);
+    if (old.nodeName !== row.nodeName || !row.attributes) return old.isEqualNode(row) || old.replaceWith(row);
+    const { value } = row;
+    for (const { name } of [...old.attributes]) if (!row.hasAttribute(name)) old.removeAttribute(name);
+    for (const { name, value } of row.attributes) old.setAttribute(name, value);
+    for (const name of ["onchange", "onclick", "onpointerdown"]) old[name] = row[name];
+    refill(old, [...row.childNodes]);
+    if (old.matches("input, select") && old !== document.activeElement) old.value = value;
+  });
 }
 
 export function clock(frame) {

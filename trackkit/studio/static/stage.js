@@ -9,7 +9,7 @@ export class Stage {
   constructor(element) {
     this.element = element;
     this.picture = svg("image", { preserveAspectRatio: "none" });
-    this.under = svg("g");
+    this.under = svg("svg"); // which clips to the picture
     this.over = svg("g");
     this.onClick = this.onHover = this.onZoom = () => {};
     element.append(this.picture, this.under, this.over);
@@ -31,8 +31,10 @@ export class Stage {
   use(surface, size) {
     if (surface === this.surface) return;
     [this.surface, this.size, this.url] = [surface, size, null];
-    this.picture.setAttribute("width", size[0]);
-    this.picture.setAttribute("height", size[1]);
+    for (const layer of [this.picture, this.under]) {
+      layer.setAttribute("width", size[0]);
+      layer.setAttribute("height", size[1]);
+    }
     this.look([0, 0, ...size]);
   }
 

@@ -1,6 +1,6 @@
 // Watching and correcting tracks. The server finds the doubtful moments and makes the edits.
 
-import { $, call, clock, html, page, say, svg } from "./page.js";
+import { $, call, clock, html, page, refill, say, svg } from "./page.js";
 import { Timeline } from "./timeline.js";
 
 const REPLAY_SECONDS = 1.5; // before and after a doubtful moment
@@ -78,7 +78,7 @@ export class TracksTab {
       const attributes = { class: checked && "checked", "aria-pressed": String(k === this.doubt), onclick: () => this.visit(k) };
       return html("li", {}, html("button", attributes, `${clock(frame)}  ${isSettled ? "Corrected" : QUESTIONS[kind](ids)}`));
     });
-    $("#doubts").replaceChildren(...(rows.length ? rows : [html("li", {}, "None were found.")]));
+    refill($("#doubts"), rows.length ? rows : [html("li", {}, "None were found.")]);
   }
 
   // Replays the moment, and comes to rest on the frame from which an edit would count.
