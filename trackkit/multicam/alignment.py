@@ -40,10 +40,10 @@ class Alignment(SiteComponent):
 
     max_gap: PositiveFloat = 0.5  # metres; closer than this, two cameras always agree
     max_ratio: float = Field(default=1.5, gt=1)
-    min_deviations: NonNegativeFloat = 0.9  # of a step's closeness, which a slight overlap raises
+    min_deviations: NonNegativeFloat = 1.0  # of a step's closeness, which a slight overlap raises
     recent_seconds: PositiveFloat = 20.0  # of people's paths, that the recent mean covers
     shortest_window: PositiveFloat = 2.0  # the seconds that it covers in the densest crowd
-    first_seconds: PositiveFloat = 40.0  # of paths, before two cameras are judged
+    first_seconds: PositiveFloat = 60.0  # of paths, before two cameras are judged
     usual_seconds: PositiveFloat = 3000.0  # of paths, that the usual mean covers
     stale_seconds: PositiveFloat = 15.0  # after its last walker, a pair says nothing
     in_front: float = 0.1  # box heights below someone's feet, from which a box hides them
