@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,7 +48,9 @@ def tracks(frames: int, at_once: int) -> Trajectories:
 def row(folder: Path, frames: int) -> list[float]:
     command = [sys.executable, "-m", "trackkit", "studio", "long.mp4", "--tracks", "tracks.csv"]
     started = time.perf_counter()
-    with subprocess.Popen([*command, "--no-browser"], cwd=folder, stdout=subprocess.PIPE) as studio:
+    with ExitStack() as stack:
+        studio = subprocess.Popen([*command, "--no-browser"], cwd=folder, stdout=subprocess.PIPE)
+        stack.enter_context(studio), stack.callback(studio.terminate)
         link = studio.stdout.readline().decode().strip()
 
         def seconds(path: str, **values) -> float:
@@ -67,8 +70,10 @@ def row(folder: Path, frames: int) -> list[float]:
         first = seconds("zones/counts")
         seconds("zones/move", name="zone 1", surface=0, pixels=[[400, 200], 1, 2, 3])
         again, doubts = seconds("zones/counts"), seconds("tracks/doubts")
-        edit, saving = seconds("tracks/merge", kept=1, other=500), seconds("tracks/save", replace=True)
-        studio.terminate()
+        edit, saving = (
+            seconds("tracks/merge", kept=1, other=50),
+            seconds("tracks/save", replace=True),
+        )
     return [opening, paths, np.median(seeks), max(seeks), first, again, doubts, edit, saving]
 
 

@@ -14,7 +14,17 @@ from trackkit.core.component import Component, Frame
 from trackkit.core.jit import Direct, allocating_kernel, helper, inline
 from trackkit.core.table import TrackTable
 from trackkit.geometry import covering as cover
-from trackkit.geometry.boxes import Box, box_around, box_at, centre_of, put_box, size_of
+from trackkit.geometry.boxes import (
+    Box,
+    area_of,
+    box_around,
+    box_at,
+    centre_of,
+    hull,
+    intersection,
+    put_box,
+    size_of,
+)
 from trackkit.learnt import columns as s
 from trackkit.learnt.candidates import Columns
 from trackkit.learnt.features import STATUS_FEATURES, slow_box, status_features
@@ -27,7 +37,7 @@ from trackkit.motion.kalman import BOX_FILTER
 CONFIRM, REPORT, TO_SEEN, TO_SLOW, OUTPUTS = 0, 1, 2, 6, 10
 LEAST_GAIN, MOST_GAIN = -0.5, 1.25
 OVERLAP_SECONDS = 0.3
-WITHIN = 0.9  # of a box's area
+WITHIN, MERGED = 0.9, 0.7  # of a box's area
 
 
 class LearntStatus(Component):
@@ -48,6 +58,8 @@ class LearntStatus(Component):
     max_coast_seconds: NonNegativeFloat = 1.0  # a track is not reported after longer unseen
     max_coast_iou: float = Field(default=0.85, ge=0, le=1)  # or under a box that has replaced it
     tentative_seconds: NonNegativeFloat = 0.2  # one without an ID ends after longer, and two misses
+    # A box that is just two tracks together gets no ID, until they have been unseen for so long.
+    merged_seconds: NonNegativeFloat = 0.0
     adjust_boxes: bool = True
 
     @model_validator(mode="after")
@@ -162,6 +174,20 @@ def _adjusted(boxes: Floats, outputs: Singles) -> Box:
 
 
 @helper
+def _is_two_merged(track: Floats, tracks: Floats, rules: Record) -> bool:
+    """Whether its box holds two missed tracks of its class, and is about the box around those."""
+    box, count = box_at(track, c.X1), 0
+    around = box
+    for other in tracks:
+        is_missed = other[c.MATCH] < 0 and other[c.UNSEEN_SECONDS] <= rules.merged_seconds
+        if is_missed and other[c.ID] > 0 and other[c.CLASS] == track[c.CLASS]:
+            part = box_at(other, c.X1)
+            if area_of(intersection(box, part)) >= MERGED * area_of(part):
+                around, count = hull(around, part) if count else part, count + 1
+    return count > 1 and area_of(intersection(box, around)) >= MERGED * area_of(box)
+
+
+@helper
 def _apply(
     tracks: Floats,
     column: int,
@@ -186,13 +212,14 @@ def _apply(
         is_likely = is_steady or outputs[k, REPORT] >= rules.report_odds
         has_waited = is_sure or is_first or track[c.STREAK] >= rules.doubtful_hits
         is_due = track[c.REPORTED] and has_waited and probability >= rules.min_probability
+        is_real = is_steady or outputs[k, CONFIRM] >= rules.confirm_odds
         if is_faint and over[cover.COVERED_IN_CLASS] >= WITHIN:  # such as a car's bonnet
             track[c.REPORTED] = 0
         elif track[c.MATCH] < 0:
             track[c.REPORTED] = is_likely and over[cover.OVERLAP] <= rules.max_coast_iou
         elif track[c.ID] > 0:
             track[c.REPORTED] = is_likely or is_sure
-        elif is_due and (is_steady or outputs[k, CONFIRM] >= rules.confirm_odds):
+        elif is_due and is_real and not _is_two_merged(track, tracks, rules):
             last_id += 1
             track[c.ID], track[c.STATUS] = last_id, c.ACTIVE
         else:

@@ -51,7 +51,7 @@ def adaptive(
             else Statistics(scores=scores),
             ClassVotes(),
             PairNetwork(),
-            LearntStatus(),
+            LearntStatus(merged_seconds=1.0),
             Departures(),
             MaskComparison(centred=True),
             KeypointComparison(centred=True),

@@ -1,5 +1,6 @@
 """What the studio was started on: the only files that it reads and writes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -67,9 +68,10 @@ class Session:
         tab = None
         if tracks is not None:
             out = Path(out or f"{Path(tracks).absolute().stem}-edited.csv")
-            tab = _tracks_tab(
-                scene, read_identified(tracks, columns, scene.screens[0].size), out, fps
-            )
+            with ThreadPoolExecutor() as pool:  # an hour of either takes a second or two
+                rows = pool.submit(read_identified, tracks, columns, scene.screens[0].size)
+                scene.span()
+                tab = _tracks_tab(scene, rows.result(), out, fps)
         session = cls(
             short_name(source),
             scene,
