@@ -8,7 +8,7 @@ import numpy as np
 from printing import print_header, print_row
 from scipy import stats
 from suites import SUITES, available
-from variants import changed, stage_for, with_stage, without
+from variants import stage_for, with_stage
 
 from trackkit import Recipe
 from trackkit.parts import (
@@ -32,21 +32,22 @@ def variants(whole: Recipe) -> Iterator[tuple[str, Recipe]]:
     main, plain = stage_for(whole, "all"), whole.lifecycle.replace(propose_only=False)
     by_overlap = with_stage(whole, main, cost=IoU() + 0.3 * Doubt(), min_score=0.1, max_cost=0.9)
     yield "the learnt cost, for IoU", by_overlap
-    by_hits = without(whole, LearntStatus).replace(lifecycle=plain.replace(confirm_hits=3))
+    by_hits = whole.without(LearntStatus).replace(lifecycle=plain.replace(confirm_hits=3))
     yield "the learnt status, for three hits", by_hits
-    yield "its boxes", changed(whole, LearntStatus, adjust_boxes=False)
-    yield "its reports of missed tracks", changed(whole, LearntStatus, max_coast_seconds=0)
+    yield "its boxes", whole.changed(LearntStatus, adjust_boxes=False)
+    yield "its reports of missed tracks", whole.changed(LearntStatus, max_coast_seconds=0)
     yield "learnt noise", whole.replace(motion=whole.motion.replace(learning_rate=0))
-    yield "more noise for faint boxes", changed(whole, Statistics, doubt_noise=0)
+    yield "more noise for faint boxes", whole.changed(Statistics, doubt_noise=0)
     yield "`Doubt`", with_stage(whole, main, cost=LearntCost())
-    yield "`BoxFlow`", without(whole, BoxFlow)
-    yield "`NoDuplicates`", without(whole, NoDuplicates)
-    yield "`Departures`", without(whole, Departures)
-    yield "`lone_odds`", changed(whole, PairNetwork, lone_odds=-100)
-    yield "`doubtful_hits`", changed(whole, LearntStatus, doubtful_hits=1)
-    yield "`steady_seconds`", changed(whole, LearntStatus, steady_seconds=1e9)
-    yield "`min_probability`", changed(whole, LearntStatus, min_probability=0)
-    yield "`part_probability`", changed(whole, LearntStatus, part_probability=0)
+    yield "`BoxFlow`", whole.without(BoxFlow)
+    yield "`NoDuplicates`", whole.without(NoDuplicates)
+    yield "`Departures`", whole.without(Departures)
+    yield "`lone_odds`", whole.changed(PairNetwork, lone_odds=-100)
+    yield "`doubtful_hits`", whole.changed(LearntStatus, doubtful_hits=1)
+    yield "`steady_seconds`", whole.changed(LearntStatus, steady_seconds=1e9)
+    yield "`min_probability`", whole.changed(LearntStatus, min_probability=0)
+    yield "`merged_seconds`", whole.changed(LearntStatus, merged_seconds=0)
+    yield "`part_probability`", whole.changed(LearntStatus, part_probability=0)
 
 
 def with_interval(changes: np.ndarray, decimals: int) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from printing import print_header, print_row
 from suites import Clip, available
-from variants import changed, stage_for, with_stage, without
+from variants import stage_for, with_stage
 
 from trackkit import Camera, Recipe, Tracker
 from trackkit.geometry.camera import looking_down
@@ -61,12 +61,12 @@ def variants() -> Iterator[tuple[str, Recipe]]:
             yield f"+ {name}", extended(base(), steps)
     whole = rlm()
     yield "rlm", whole
-    yield "without stabilisation", without(whole, BoxFlow)
-    yield "horizontal mapping only", changed(whole, GroundMapping, foot_noise=(0.08, BLIND))
-    yield "vertical mapping only", changed(whole, GroundMapping, foot_noise=(BLIND, 0.04))
+    yield "without stabilisation", whole.without(BoxFlow)
+    yield "horizontal mapping only", whole.changed(GroundMapping, foot_noise=(0.08, BLIND))
+    yield "vertical mapping only", whole.changed(GroundMapping, foot_noise=(BLIND, 0.04))
     other = {"sparse": "dense", "dense": "sparse"}[RegionDensity().strict_where]
-    yield f"threshold strict where {other}", changed(whole, RegionDensity, strict_where=other)
-    yield "without the density's gain", changed(whole, RegionDensity, crowd_noise=0)
+    yield f"threshold strict where {other}", whole.changed(RegionDensity, strict_where=other)
+    yield "without the density's gain", whole.changed(RegionDensity, crowd_noise=0)
     ours = adaptive(signatures=False)
     yield "adaptive", ours
     main = stage_for(ours, "all")

@@ -139,3 +139,14 @@ def test_a_component_can_supply_embeddings_in_any_layout():
     tracker = Tracker(Kalman(), [Stage(Cosine(), max_cost=0.01)], components=[Embedder()])
     tracker.update([box(score=1), box(score=3)])
     assert tracker.update([box(score=3), box(score=1)]).detection_ids.tolist() == [2, 1]
+
+
+def test_a_recipes_parts_are_picked_by_kind():
+    parts, whole = trackkit.parts, trackkit.create_tracker().recipe
+    assert len(whole.without(parts.BoxFlow).stages) == len(whole.stages) - 1
+    assert whole.changed(parts.Lifecycle, birth_score=0.7).lifecycle.birth_score == 0.7
+    changed = whole.changed(parts.LearntStatus, confirm_odds=1)
+    assert changed != whole == changed.changed(parts.LearntStatus, confirm_odds=0)
+    for kind, cause in (parts.Coasting, "no such part"), (parts.Statistics, "needs"):
+        with pytest.raises(trackkit.InputError, match=cause):
+            whole.without(kind)

@@ -176,7 +176,8 @@ def test_boxes_and_trails_are_drawn_on_a_copy():
 def test_the_demo(cli, tmp_path):
     status, printed, _ = cli("demo", "--out", tmp_path)
     assert status == 0 and "simulated" in printed
-    assert float(printed.splitlines()[1].split()[4]) > 80  # MOTA
+    mota, _, switches = map(float, printed.splitlines()[1].split()[4:7])
+    assert mota > 90 and switches == 0  # though people merge into one blob as they pass
     assert open_source(tmp_path / "demo.mp4").length == 300
 
 

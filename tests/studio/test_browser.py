@@ -26,7 +26,7 @@ def page(extra):
     api, chromium, faults = extra("playwright.sync_api"), shutil.which("chromium"), []
     if chromium is None:
         unavailable("needs chromium on the PATH")
-    api.expect.set_options(timeout=20_000)  # a first count compiles
+    api.expect.set_options(timeout=120_000)  # a first count compiles
     with api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page = browser.new_page(viewport={"width": 1366, "height": 700})

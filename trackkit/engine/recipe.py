@@ -46,6 +46,31 @@ class Recipe(Part):
     def is_across_cameras(self) -> bool:
         return any(component.across_cameras for component in self.all_components())
 
+    def changed(self, kind: type[Part], **settings: Any) -> Self:
+        """A copy with other settings for its parts of this kind, such as `LearntStatus`."""
+
+        def change(part: Any) -> Any:
+            return part.replace(**settings) if isinstance(part, kind) else part
+
+        self._check_has(kind, self.motion, self.lifecycle)
+        lists = {name: list(map(change, getattr(self, name))) for name in ("components", "stages")}
+        return self.replace(motion=change(self.motion), lifecycle=change(self.lifecycle), **lists)
+
+    def without(self, kind: type[Part]) -> Self:
+        """A copy without its components or stages of this kind, unless another part needs them."""
+        self._check_has(kind)
+        rest = self.replace(
+            components=[part for part in self.components if not isinstance(part, kind)],
+            stages=[step for step in self.stages if not isinstance(step, kind)],
+        )
+        if any(isinstance(part, kind) for part in rest.all_components()):
+            raise InputError(f"Another part of the recipe needs {kind.__name__}.")
+        return rest
+
+    def _check_has(self, kind: type[Part], *others: Part) -> None:
+        if not any(isinstance(part, kind) for part in (*self.components, *self.stages, *others)):
+            raise InputError(f"The recipe lists no such part: {kind.__name__}.")
+
     def terms(self) -> list[Cost]:
         """Every stage's cost, and every cost inside those."""
         costs = (as_cost(step.cost) for step in self.stages if isinstance(step, Stage))
