@@ -144,12 +144,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.table == "real":
         recordings = real_recordings(arguments.data)
-        print_header("MOTA / IDF1 / RMSE in m", *(each.name for each in recordings))
+        print_header("MOTA / IDF1 / RMSE in m / IDs a person", *(each.name for each in recordings))
         for name, options in (VARIANTS | {"refined": {"refine": True}}).items():
-            scores = (each.score(**options) for each in recordings)
-            print_row(
-                name, *(f"{s['MOTA']:.1f} / {s['IDF1']:.1f} / {s['RMSE']:.3f}" for s in scores)
-            )
+            cell = "{0[MOTA]:.1f} / {0[IDF1]:.1f} / {0[RMSE]:.3f} / {0[IDs/GT]:.2f}"
+            print_row(name, *(cell.format(each.score(**options)) for each in recordings))
     elif arguments.table == "simulated":
         print_header("data", "noise", "missed", "false", "MOTA", "IDF1", "IDSW", "RMSE in m")
         for folder, levels in (("Wildtrack", NOISE_LEVELS), ("MultiviewX", NOISE_LEVELS[1:2])):

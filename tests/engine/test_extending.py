@@ -7,6 +7,7 @@ import pytest
 from scenes import box, ids_over
 from support import ROOT
 
+import trackkit
 from trackkit import Detections, InputError, Tracker
 from trackkit.parts import (
     Component,

@@ -14,6 +14,7 @@ KINDS = {
     "open.mp4": ("libx264", OPEN_GOP),
     "joined.ts": ("libx264", {"g": "12"}),
     "midway.ts": ("libx264", OPEN_GOP),
+    "hole.ts": ("libx264", {"g": "12"}),
     "reordered.avi": ("libx264", {"g": "12"}),
     "old.avi": ("mpeg4", {"g": "12", "bf": "2"}),
     "old.mpg": ("mpeg2video", {"g": "12", "bf": "2"}),
@@ -50,6 +51,8 @@ def test_a_sought_frame_is_the_one_that_tracking_numbers_so(name, tmp_path, monk
         path.write_bytes(path.read_bytes() + (tmp_path / "later.ts").read_bytes())
     if "midway" in name:
         path.write_bytes(path.read_bytes()[188 * 70 :])
+    if "hole" in name:
+        path.write_bytes((whole := path.read_bytes())[: 188 * 200] + whole[188 * 212 :])
     video = open_source(path).frames
     images, seeker = [image for _, image in video], seeker_of(video)
     assert seeker.length == len(images) > 100

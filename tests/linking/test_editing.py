@@ -1,14 +1,17 @@
 import numpy as np
 import pytest
 
-from trackkit import InputError, Trajectories
+from trackkit import InputError, Trajectories, count
 from trackkit.linking.doubts import find_doubts
 from trackkit.linking.editing import Editor
 
 
-def lanes(count, frames=200):
+def lanes(people, frames=200):
     """Walkers who never meet."""
-    numbers, ids = np.arange(1, frames + 1).repeat(count), np.tile(np.arange(1, count + 1), frames)
+    numbers, ids = (
+        np.arange(1, frames + 1).repeat(people),
+        np.tile(np.arange(1, people + 1), frames),
+    )
     corners = np.column_stack([5.0 * numbers, 300 * ids])
     return Trajectories(numbers, ids, np.hstack([corners, corners + np.array([40, 100])]))
 
@@ -55,5 +58,14 @@ def test_planted_errors_head_the_doubts(seed):
     doubts = find_doubts(editor.rows(), fps=20)
     found = {(doubt.kind, doubt.ids) for doubt in doubts[:3]}
     assert found == {("break", (1, new)), ("jump", (3,)), ("jump", (5,))}
-    assert all(min(abs(d.frame - broken), abs(d.frame - jumped)) <= 5 for d in doubts[:3])
+    assert all(min(abs(d.frame - broken), abs(d.frame - jumped)) == 0 for d in doubts[:3])
     assert find_doubts(lanes(6), fps=20) == []
+
+
+@pytest.mark.parametrize("label", [-1, 0])
+def test_a_new_class_is_one_tracks_alone(label):
+    editor = Editor(lanes(3).replace(class_ids=np.full(600, label)))
+    editor.relabel(2, "cyclist")
+    assert [row["id"] for row in count(editor.rows(), classes="cyclist", fps=10).objects] == [2]
+    with pytest.raises(InputError, match="give a number"):
+        Editor(lanes(3).replace(class_ids=np.full(600, 7))).relabel(2, "cyclist")

@@ -127,3 +127,23 @@ def test_ctrl_c_asks_before_it_discards_work(extra, tmp_path):
             assert studio.wait(60) == 0
         finally:
             studio.kill()
+
+
+def test_points_stay_pixels(serve, tmp_path):
+    two_walkers(tmp_path)
+    (tmp_path / "p.csv").write_text(
+        "frame,id,x,y\n" + "".join(f"{k},1,{9 * k},99\n" for k in range(70))
+    )
+    trackkit.Camera.from_angles(fov=50, tilt=30, height=4, image_size=(640, 360)).save(
+        "walk-camera.toml"
+    )
+    link = serve("walk.mp4", "p.csv")
+    assert ask(link, "tracks/at", {"surface": 0, "frame": 3})[1][0]["box"] == [18, 99, 18, 99]
+    ask(link, "zones/add", LINE)
+    ask(link, "zones/save", {"replace": False}), ask(link, "tracks/save", {"replace": False})
+    assert trackkit.count("p-edited.csv", zones="walk-zones.toml").counts[0]["out"] == 1
+
+
+def test_one_window_cannot_undo_anothers_points(link):
+    change = {"view": 0, "points": [[5, 5, None, None]], "revision": 0}
+    assert [ask(link, "camera/set_points", change)[0] for _ in range(2)] == [200, 400]

@@ -18,13 +18,12 @@ from trackkit.core.files import PathLike, logger
 from trackkit.drawing.ground import draw_grid, draw_site
 from trackkit.drawing.plan import FLOOR
 from trackkit.io.images import write_image
-from trackkit.io.layouts import layout_of
 from trackkit.io.protection import protect
 from trackkit.io.site import Site, View, check_file_names, write_rig
 from trackkit.io.suffixes import VIDEO_SUFFIXES
 from trackkit.io.urls import is_live
 from trackkit.pipeline.detection import DetectorOptions
-from trackkit.pipeline.site_job import open_site
+from trackkit.pipeline.site_job import is_site, open_site
 from trackkit.pipeline.synchronizing import SiteFeeds
 
 RIG_FILE, FLOOR_PICTURE = "rig.toml", "floor.jpg"
@@ -79,12 +78,10 @@ def _site_of(rig: PathLike | Site | Sequence[PathLike]) -> Site:
     if isinstance(rig, Site):
         return rig
     sources = [rig] if isinstance(rig, str | os.PathLike) else list(rig)
-    if len(sources) == 1 and not is_live(sources[0]):
-        path = Path(sources[0])
-        if path.suffix.lower() == ".toml" or layout_of(path):
-            return open_site(path)
-        if path.is_dir():
-            sources = sorted(p for p in path.iterdir() if p.suffix.lower() in VIDEO_SUFFIXES)
+    if len(sources) == 1 and is_site(sources[0]):
+        return open_site(sources[0])
+    if len(sources) == 1 and (folder := Path(sources[0])).is_dir():
+        sources = [p for p in sorted(folder.iterdir()) if p.suffix.lower() in VIDEO_SUFFIXES]
     names = ["" if is_live(source) else Path(source).absolute().stem for source in sources]
     if len({name.lower() for name in names} - {""}) < len(names):
         names = [f"camera{k}" for k in range(1, len(names) + 1)]

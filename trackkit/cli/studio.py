@@ -29,7 +29,11 @@ def command(
 
     server = import_extra("trackkit.studio.server", "studio")
     with announcing_compilation():
-        studio = server.Studio(Session.open(source, tracks, zones, camera, out, fps, columns), port)
+        session = Session.open(source, tracks, zones, camera, out, fps, columns)
+        studio = server.Studio(session, port)
+        for tab in session.zones, session.camera:
+            if tab.output.paths[0].exists():
+                say(f"Opened {tab.output.paths[0]}.")
         print(studio.link, flush=True)
         say("The studio is at that link, on this machine only. Ctrl-C stops it.")
         studio.serve_forever(browser)

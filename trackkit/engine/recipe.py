@@ -10,6 +10,7 @@ from trackkit.association.cost import Cost, as_cost
 from trackkit.association.matcher import Solver
 from trackkit.association.stage import Stage
 from trackkit.core.component import Component, Interlude
+from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.core.part import Part, describe, rebuild, stored_toml, without_version, write_toml
 from trackkit.engine.lifecycle import Lifecycle

@@ -26,6 +26,7 @@ class _Keyframe(NamedTuple):
     position: int | None  # in the file
     size: int
     stamp: int | None
+    shift: int = 0  # a frame's number less its place, from here on
 
 
 class ImageSeeker:
@@ -70,9 +71,9 @@ class VideoSeeker:
         return self._kept[number].image()
 
     def _go_before(self, number: int) -> None:
-        earlier = bisect(self._keys, number - self._shift, key=lambda key: key.packet)
+        earlier = bisect(self._keys, number, key=lambda key: key.packet + key.shift)
         for key in chain(reversed(self._keys[:earlier]), [None]):
-            if (key.packet + self._shift if key else 1) < self._next <= number:
+            if (key.packet + key.shift if key else 1) < self._next <= number:
                 return
             self._frames, self._next = self._sought(key)
             if self._next <= number:
@@ -83,29 +84,31 @@ class VideoSeeker:
         if key is None:
             return self._from(None), 1
         frames, place = _with_place(self._from(key))
-        return (frames, place + self._shift) if place >= 0 else self._sought(None)
-
-    @cached_property
-    def _shift(self) -> int:
-        """A frame's number less its place. Packets before a cut or a keyframe give no frames."""
-        frames, count = self._from(None), 0
-        for count, frame in enumerate(frames, 1):
-            if frame.key_frame:
-                return count - _with_place(chain([frame], frames))[1]
-        return count + 1
+        return (frames, place + key.shift) if place >= 0 else self._sought(None)
 
     @cached_property
     def _keys(self) -> list[_Keyframe]:
-        """After the one that gives the first frame. Finding them decodes nothing."""
-        with self._video.open() as container:
-            keys = [
-                _Keyframe(
-                    k, packet.pos, packet.size, packet.pts if packet.dts is None else packet.dts
-                )
-                for k, packet in enumerate(_packets(container))
-                if packet.is_keyframe
-            ]
-        return [key for key in keys if key.packet + self._shift > 1]
+        """Packets give no frames before a cut or a first keyframe, and maybe none after damage.
+
+        So frames are counted up to the first keyframe of each whole stretch, and only those.
+        """
+        stretches: list[list[_Keyframe]] = [[]]
+        with self._video.open() as container, suppress(av.FFmpegError):
+            for k, packet in enumerate(_packets(container)):
+                if packet.is_corrupt:
+                    stretches.append([])
+                elif packet.is_keyframe:
+                    stamp = packet.pts if packet.dts is None else packet.dts
+                    stretches[-1].append(_Keyframe(k, packet.pos, packet.size, stamp))
+        keys: list[_Keyframe] = []
+        for stretch in filter(None, stretches):
+            frames, first = self._sought(keys[-1] if keys else None)
+            for number, frame in enumerate(frames, first):
+                if frame.key_frame and (frame.pts or 0) >= stretch[0].packet:
+                    shift = number - _with_place(chain([frame], frames))[1]
+                    keys += [k._replace(shift=shift) for k in stretch if k.packet >= frame.pts]
+                    break
+        return [key for key in keys if key.packet + key.shift > 1]
 
     def _from(self, key: _Keyframe | None) -> Iterator[Any]:
         """Each frame's `pts` is the place of its packet."""

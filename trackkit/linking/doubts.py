@@ -17,7 +17,7 @@ SAMPLE_SECONDS, REACH = 0.25, 3  # tracks are thinned to this; velocities span s
 MAX_BREAK, BREAK_CANDIDATES = 5.0, 12  # seconds; starts that each end is compared with
 MAX_OVERLAP = 1.0  # seconds that the two pieces of a break may share
 NOISE, DRIFT = 0.5, 0.4  # sizes, and sizes a second, by which a prediction usually misses
-SIZE_NOISE = 0.3  # of a size's logarithm
+SIZE_NOISE, SPEED_NOISE = 0.3, 0.3  # of their logarithms
 NEAR, BRIEF_SECONDS = 0.8, 1.0
 MIN_SCORE = 0.05
 SAME_MOMENT = 2.0  # seconds within which one ID's doubts are one
@@ -52,7 +52,8 @@ class _Samples:
             2 * DRIFT + 0.5 * np.abs(self.before[a]) / size
         )
         growth = np.log(self.sizes[a] / self.sizes[b]) / SIZE_NOISE
-        spread = NOISE + DRIFT * np.abs(seconds)
+        speed = np.minimum(np.abs(self.before[a]), np.abs(self.after[b])) / size
+        spread = NOISE + (DRIFT + SPEED_NOISE * speed) * np.abs(seconds)
         return np.asarray((np.abs(gap) / size / spread) ** 2 + (turn / size) ** 2 / 4 + growth**2)
 
 
@@ -62,18 +63,28 @@ def find_doubts(rows: Rows, fps: float, most: int = 500) -> list[Doubt]:
         return []
     samples, doubts, taken = _sampled(rows, fps), list[Doubt](), dict[int, list[float]]()
     found: list[tuple[float, str, int, int]] = []
-    for kind, scores, at, others in (*_breaks(samples), *_swaps(samples), *_within(samples)):
+    for kind, scores, ours, others in (*_breaks(samples), *_swaps(samples), *_within(samples)):
         best = scores.argsort()[::-1][: min(20 * most, np.count_nonzero(scores > MIN_SCORE))]
-        found += zip(scores[best].tolist(), [kind] * len(best), at[best], others[best], strict=True)
+        found += zip(
+            scores[best].tolist(), [kind] * len(best), ours[best], others[best], strict=True
+        )
     for score, kind, at, other in sorted(found, reverse=True):
         ids, time = tuple(dict.fromkeys(samples.ids[[other, at]].tolist())), samples.times[at]
         if not all(any(abs(time - t) < SAME_MOMENT for t in taken.get(k, ())) for k in ids):
-            doubts.append(Doubt(score, kind, int(samples.frames[at]), ids))
+            frames = samples.frames[at - (kind == "jump") : at + 1].tolist()
+            frame = _leap(rows, ids[0], *frames) if kind == "jump" else frames[0]
+            doubts.append(Doubt(score, kind, frame, ids))
             for track in ids:
                 taken.setdefault(track, []).append(time)
         if len(doubts) == most:
             break
     return doubts
+
+
+def _leap(rows: Rows, track: int, first: int, last: int) -> int:
+    """The frame, after the first, into which a track takes its longest step."""
+    own = rows[slice(*rows.frames.searchsorted((first, last + 1)))].of(track)
+    return int(own.frames[1 + np.abs(np.diff(own.places, axis=0)).sum(axis=1).argmax()])
 
 
 def _sampled(rows: Rows, fps: float) -> _Samples:

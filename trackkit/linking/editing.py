@@ -7,6 +7,7 @@ import numpy as np
 from trackkit.core.arrays import Ints
 from trackkit.core.errors import InputError
 from trackkit.data.trajectories import Rows
+from trackkit.io.classes import UNNAMED
 
 MAX_NAME = 100  # characters
 DELETED = np.iinfo(np.int64).min  # in place of a row's ID
@@ -86,9 +87,12 @@ class Editor:
             label = known.index(name.lower())
         elif name.isdecimal() and len(name) < 6:
             label = int(name)
+        elif not known and self.original.class_ids.max() > 0:
+            raise InputError("These tracks' classes are numbers, so give a number.")
         else:
-            label = max(len(known), int(self.class_ids.max()) + 1)
-            self.class_names += [*map(str, range(len(known), label)), name]
+            self.class_names = self.class_names or [UNNAMED]  # rows without a class count as 0
+            label = max(len(self.class_names), int(self.class_ids.max()) + 1)
+            self.class_names += [*map(str, range(len(self.class_names), label)), name]
         self._change(rows, class_ids=label)
 
     def undo(self) -> None:

@@ -12,9 +12,10 @@ from trackkit.data.detections import as_detections
 from trackkit.detectors import is_ultralytics
 from trackkit.detectors.adapter import people_among
 from trackkit.engine.recipe import Recipe
-from trackkit.io.layouts import read_dataset
+from trackkit.io.layouts import layout_of, read_dataset
 from trackkit.io.saving import open_writer
 from trackkit.io.site import Site, read_rig
+from trackkit.io.urls import is_live
 from trackkit.multicam.tracker import MultiCameraTracker
 from trackkit.pipeline.detection import DetectionOptions, DetectionStage, of_classes
 from trackkit.pipeline.job import Job, TrackedStep
@@ -27,6 +28,13 @@ class SiteOptions(DetectionOptions, total=False):
 
     tracker: PathLike | Recipe | None
     tracker_options: dict[str, Any] | None
+
+
+def is_site(path: PathLike) -> bool:
+    """Whether it is for `open_site`, and not one camera's source."""
+    return not is_live(path) and (
+        Path(path).suffix.lower() == ".toml" or bool(layout_of(Path(path)))
+    )
 
 
 def open_site(rig: PathLike | Site) -> Site:

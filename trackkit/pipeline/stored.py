@@ -29,7 +29,7 @@ from trackkit.io.sources import open_source
 from trackkit.io.urls import short_name
 from trackkit.linking.timeline import frame_rate, frame_times
 from trackkit.pipeline.feeds import Feed
-from trackkit.pipeline.site_job import open_site
+from trackkit.pipeline.site_job import is_site, open_site
 from trackkit.pipeline.study_files import StudyOptions
 from trackkit.pipeline.synchronizing import SINGLE_CAMERA, Feeds, SiteFeeds
 
@@ -73,7 +73,7 @@ class Stored:
         )
         rows = _objects_of(rows)
         if rows.xyxy is None and rows.velocity is None and not cameras and _is_in_pixels(options):
-            rows = _as_points(rows)
+            rows = as_points(rows)
         rows, start, knows_time = self._timed(rows, options.get("fps"))
         self.length = self.feeds.length if self.feeds else None
         check_fit(rows, bool(cameras.keys() - {SINGLE_CAMERA}), self.length)
@@ -161,7 +161,7 @@ def _footage(
 ) -> tuple[Feeds | None, Any, dict[str, Camera]]:
     if video is None:
         return None, None, {}
-    if Path(video).suffix.lower() == ".toml":
+    if is_site(video):
         site = open_site(video)
         feeds = SiteFeeds(site)
         return feeds, site.area, feeds.cameras
@@ -189,7 +189,8 @@ def _is_in_pixels(options: StoredOptions) -> bool:
     return any(not shape.ground for shape in shapes.values()) or bool(options.get("points"))
 
 
-def _as_points(rows: Rows) -> Rows:
+def as_points(rows: Rows) -> Rows:
+    """Positions, taken for pixels."""
     half = POINT_SHARE * np.ptp(rows.xy, axis=0).max() if len(rows) else 0.0
     boxes, data = np.hstack([rows.xy - half, rows.xy + half]), rows.data | {POINT: rows.xy}
     columns = {"times": rows.times, "data": data, "class_names": rows.class_names}

@@ -41,6 +41,10 @@ class CameraTab:
             else []
             for file in self._point_files
         ]
+        self._revisions = [0] * len(cameras)
+        for view, first in enumerate(self._first):
+            if first is None:
+                self._fit(view)
 
     def show(self, view: int) -> dict[str, Any]:
         camera = self._scene.screen(view).camera
@@ -49,6 +53,7 @@ class CameraTab:
         lines = grid_lines(camera) if camera else (1, [])
         return {
             "points": self.points[view],
+            "revision": self._revisions[view],
             "on_floor": self._scene.to_pixels(THE_FLOOR, table[:, 2:], True),
             "errors": np.linalg.norm(places - table[:, 2:], axis=1),
             "problem": self._problems[view],
@@ -57,21 +62,15 @@ class CameraTab:
         }
 
     def set_points(
-        self, view: int, points: Annotated[list[Pair], Field(max_length=MAX_POINTS)]
+        self, view: int, points: Annotated[list[Pair], Field(max_length=MAX_POINTS)], revision: int
     ) -> None:
-        """Without four that fit, the view has the calibration that it began with."""
-        screen, camera = self._scene.screen(view), self._first[view]
-        self.points[view], self._problems[view], self.output.is_unsaved = points, "", True
-        if len(table := self._complete(view)) >= 4:
-            try:
-                camera = Camera.from_points(
-                    table[:, :2], table[:, 2:], screen.size, lens=camera.lens if camera else None
-                )
-            except InputError as error:
-                self._problems[view] = str(error)
-        if camera != screen.camera:
-            screen.camera = camera
-            self._scene.lay_floor()
+        """`revision` is that of the points which they replace."""
+        self._scene.screen(view)
+        if revision != self._revisions[view]:
+            raise InputError("These points were changed in another window. Reload the page.")
+        self.points[view], self.output.is_unsaved = points, True
+        self._revisions[view] += 1
+        self._fit(view)
 
     def metres_at(self, surface: int, pixel: tuple[Number, Number]) -> Any:
         return self._scene.from_pixels(surface, pixel, True)[0]
@@ -91,6 +90,20 @@ class CameraTab:
             if self._site
             else f"Use it with --camera {path}"
         )
+
+    def _fit(self, view: int) -> None:
+        """Without four points that fit, the view has the calibration that it began with."""
+        screen, camera, self._problems[view] = self._scene.screen(view), self._first[view], ""
+        if len(table := self._complete(view)) >= 4:
+            try:
+                camera = Camera.from_points(
+                    table[:, :2], table[:, 2:], screen.size, lens=camera.lens if camera else None
+                )
+            except InputError as error:
+                self._problems[view] = str(error)
+        if camera != screen.camera:
+            screen.camera = camera
+            self._scene.lay_floor()
 
     def _complete(self, view: int) -> Any:
         table = np.array(self.points[view], np.float64).reshape(-1, 4)

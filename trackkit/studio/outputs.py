@@ -1,5 +1,6 @@
 """A file that the studio saves, and whether anything else has changed it."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,11 @@ class Output:
     """The page names the first path. Unless they `were_read`, existing files count as changed."""
 
     def __init__(self, *paths: Path, were_read: bool = True) -> None:
+        folder = next(each for each in paths[0].absolute().parents if each.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise InputError(
+                f"The studio could not save {paths[0]}. Start it in a folder of yours."
+            )
         self.paths, self.is_unsaved = paths, False
         self._stamps = [_stamp(path) if were_read else None for path in paths]
 

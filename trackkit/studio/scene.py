@@ -12,7 +12,7 @@ from trackkit.core.errors import InputError
 from trackkit.drawing.plan import FLOOR, FloorPlan
 from trackkit.geometry.camera import Camera
 from trackkit.io.images import ImageFolder
-from trackkit.io.seeking import ImageSeeker, VideoSeeker
+from trackkit.io.seeking import ImageSeeker, VideoSeeker, seeker_of
 from trackkit.io.video import VideoReader
 from trackkit.pipeline.feeds import Feed
 
@@ -36,10 +36,8 @@ class Screen:
             raise InputError(f"{self.name} has no frames, so it needs an `image_size`.")
         self.size = self.feed.image_size
         self._still = np.full((*self.size[::-1], 3), FLOOR, np.uint8)
-        if isinstance(frames, VideoReader):
-            self._seeker = VideoSeeker(frames)
-        elif isinstance(frames, ImageFolder):
-            self._seeker = ImageSeeker(frames)
+        if isinstance(frames, VideoReader | ImageFolder):
+            self._seeker = seeker_of(frames)
         elif frames is not None:
             self._still = next(iter(frames))[1]
 

@@ -8,16 +8,16 @@ from typing import Any, Self
 from trackkit.core.errors import InputError
 from trackkit.core.files import PathLike
 from trackkit.data.trajectories import Rows
+from trackkit.geometry.camera import Camera
 from trackkit.io.cameras import read_camera
-from trackkit.io.layouts import layout_of
 from trackkit.io.protection import protect
 from trackkit.io.reading import read_identified
 from trackkit.io.site import Site, View, check_file_names
 from trackkit.io.urls import is_live, short_name
 from trackkit.linking.timeline import frame_rate
 from trackkit.pipeline.feeds import Feed
-from trackkit.pipeline.site_job import open_site
-from trackkit.pipeline.stored import StoredOptions, check_fit
+from trackkit.pipeline.site_job import is_site, open_site
+from trackkit.pipeline.stored import StoredOptions, as_points, check_fit
 from trackkit.pipeline.synchronizing import SiteFeeds
 from trackkit.studio.camera_tab import CameraTab
 from trackkit.studio.outputs import Output
@@ -51,9 +51,7 @@ class Session:
     ) -> Self:
         """See `trackkit studio --help`. Files that are not named are in the working folder."""
         stem = "stream" if is_live(source) else Path(source).absolute().stem
-        is_rig = not is_live(source) and (
-            Path(source).suffix.lower() == ".toml" or bool(layout_of(Path(source)))
-        )
+        is_rig = is_site(source)
         zones = Path(zones or f"{stem}-zones.toml")
         camera = Path(
             camera or (f"{stem}-calibrated/rig.toml" if is_rig else f"{stem}-camera.toml")
@@ -99,6 +97,12 @@ class Session:
         return self.scene.state() | {"title": self.title, "outputs": outputs, "tracks": tracks}
 
 
+def _saved_camera(path: Path, screen: Screen) -> Camera:
+    if (camera := read_camera(path)).image_size != screen.size:
+        raise InputError(f"{path} is for frames of another size. Name another with --camera FILE.")
+    return camera
+
+
 def _camera_scene(
     source: PathLike, calibration: Path, fps: float | None
 ) -> tuple[Scene, list[Any]]:
@@ -107,8 +111,7 @@ def _camera_scene(
         raise InputError(f"{source} has no frames to show.")
     screen = Screen(short_name(source), feed, None)
     if calibration.exists():
-        screen.camera = read_camera(calibration)
-        screen.camera.check_size(screen.size)
+        screen.camera = _saved_camera(calibration, screen)
     return Scene([screen], False, feed.fps), [source]
 
 
@@ -120,8 +123,7 @@ def _site_scene(site: Site, calibrated: Path) -> tuple[Scene, list[Any]]:
         saved = calibrated.with_name(f"{name}.toml")
         screens.append(Screen(name, feed, feeds.cameras.get(name)))
         if calibrated.exists() and saved.exists():
-            screens[-1].camera = camera = read_camera(saved)
-            camera.check_size(screens[-1].size)
+            screens[-1].camera = _saved_camera(saved, screens[-1])
     return Scene(screens, True, feeds.fps, site.area), feeds.files
 
 
@@ -129,6 +131,11 @@ def _tracks_tab(scene: Scene, rows: Rows, out: Path, fps: float | None) -> Track
     screen = scene.screens[0]
     if out.suffix.lower() not in TABLES:
         raise InputError(f"The studio saves tracks as {', '.join(TABLES)}; not as {out}.")
+    if rows.xyxy is None and not scene.is_rig:
+        if rows.velocity is None:
+            rows = as_points(rows)
+        elif not scene.cameras:
+            raise InputError("These tracks are on the ground. Give their rig, or --camera FILE.")
     check_fit(rows, scene.is_rig, screen.length)
     if not (scene.is_rig or fps or screen.feed.knows_fps):
         scene.fps = frame_rate(rows) or scene.fps

@@ -9,6 +9,7 @@ import numpy as np
 from trackkit.core.errors import InputError
 from trackkit.counting.shapes import Line, Shape
 from trackkit.counting.steps import step_frames
+from trackkit.data.shapes import POINT
 from trackkit.data.trajectories import Rows
 from trackkit.drawing.annotator import colour_of
 from trackkit.geometry.overlap import feet_of
@@ -34,7 +35,7 @@ class TracksTab:
     def __init__(self, scene: Scene, rows: Rows, out: Path, options: StoredOptions) -> None:
         self._scene, self._options, self.output = scene, options, Output(out, were_read=False)
         self._editor, self._saved_change = Editor(rows), None
-        self._is_on_ground = rows.xyxy is None and (scene.is_rig or bool(scene.cameras))
+        self._is_on_ground = rows.xyxy is None
         self._stored: dict[int, Stored] = {}  # by the floor's version
         self._counts: dict[Any, Any] = {}
         self._checked: set[int] = set()
@@ -49,7 +50,7 @@ class TracksTab:
             frame = latest if frame - latest <= MAX_AGE * self._scene.fps else frame
         part = next(rows.slices([frame]))
         corners = rows.places[part]
-        if surface == THE_FLOOR or rows.xyxy is None:
+        if surface == THE_FLOOR or self._is_on_ground or POINT in rows.data:
             corners = np.tile(self._spots(surface, part), 2)
         columns = editor.ids[part].tolist(), editor.class_ids[part].tolist(), corners
         return [
@@ -142,7 +143,7 @@ class TracksTab:
             replace,
         )
         self._saved_change = self._last_change()
-        return "trackkit count, render, eval and train read it."
+        return "trackkit count, render and eval read it; so does train, with its --detections."
 
     def state(self) -> dict[str, Any]:
         return {"classes": self._editor.class_names, "edits": len(self._editor.changes)}
@@ -165,7 +166,6 @@ class TracksTab:
         """For pixels, version 0; for metres, the floor's."""
         if version not in self._stored:
             options, scene = self._options.copy(), self._scene
-            options["points"] = not self._is_on_ground
             if version and self._editor.original.xyxy is not None:
                 options["camera"] = scene.screens[0].camera
             self._stored = {k: v for k, v in self._stored.items() if not (k and version)}
@@ -176,6 +176,7 @@ class TracksTab:
     def _spots(self, surface: int, part: Any) -> Any:
         rows = self._editor.original
         spots = rows.xy[part] if rows.xyxy is None else feet_of(rows.xyxy[part])
+        spots = rows.data[POINT][part] if POINT in rows.data else spots
         return self._scene.to_pixels(surface, spots, self._is_on_ground)
 
     def _class(self, label: int) -> str:

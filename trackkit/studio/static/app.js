@@ -88,13 +88,14 @@ function showOutput() {
 async function save(name = tabName, replace = false) {
   say("Saving…");
   try {
+    await tabs[name].send?.finished();
     const advice = await call(`${name}/save`, { replace });
     say(`Saved ${page.state.outputs[name].path}. ${advice}`);
   } catch (error) {
     if (error.status !== 409) throw error;
     const dialog = $("#conflict");
     say("Not saved.", true);
-    dialog.querySelector("p").textContent = error.message;
+    dialog.querySelector("p").textContent = `${error.message} To keep both, rename that file and save again.`;
     dialog.returnValue = "";
     dialog.onclose = () => dialog.returnValue === "replace" && save(name, true);
     dialog.showModal();
@@ -104,6 +105,8 @@ async function save(name = tabName, replace = false) {
 function press(event) {
   const key = (event.ctrlKey || event.metaKey ? "ctrl+" : "") + event.key.toLowerCase();
   const isTyping = event.target.matches("input:not([type=range]), select") || $("#conflict").open;
+  const isUntouched = event.target.value === event.target.defaultValue;
+  if (key === "enter" && isTyping && !event.target.form) return event.target.blur();
   const step = event.shiftKey ? page.state.fps : 1;
   const action = {
     "ctrl+s": () => (document.activeElement.blur(), $("#save").click()),
@@ -112,7 +115,7 @@ function press(event) {
     arrowright: () => seek(page.frame + step),
     ...tabs[tabName].keys,
   }[key];
-  if (action && (!isTyping || key === "ctrl+s")) {
+  if (action && (!isTyping || key === "ctrl+s" || (key === "ctrl+z" && isUntouched))) {
     event.preventDefault();
     action();
   }
@@ -128,6 +131,8 @@ $("#back").onclick = () => seek(page.frame - 1);
 $("#forward").onclick = () => seek(page.frame + 1);
 $("#save").onclick = () => save();
 addEventListener("keydown", press);
+// A double click must not delete the next row too.
+$("aside").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
 for (const name in tabs) $(`[data-tab=${name}]`).onclick = () => open(name);
 if (page.state.is_rig) {
   $("#views").append(...page.state.views.map(({ name }, k) =>

@@ -9,7 +9,7 @@ export class CameraTab {
     this.points = []; // rows of pixel x, pixel y, ground x, ground y
     this.fit = this.chosen = null;
     this.send = latest(async () => {
-      await call("camera/set_points", { view: this.view, points: this.points });
+      await call("camera/set_points", { view: this.view, points: this.points, revision: this.fit.revision });
       await this.refresh();
     });
     this.keys = { delete: () => this.chosen !== null && this.remove(this.chosen) };
@@ -23,6 +23,7 @@ export class CameraTab {
 
   async open() {
     const view = page.view;
+    await this.send.finished();
     this.fit = await call("camera/show", { view });
     [this.view, this.points, this.chosen] = [view, this.fit.points, null];
     this.show();

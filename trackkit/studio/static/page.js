@@ -19,12 +19,19 @@ export async function request(url, options) {
   return response;
 }
 
-export async function call(action, values = {}) {
-  const response = await request(action, { method: "POST", body: JSON.stringify(values) });
-  const { result, state } = await response.json();
-  page.state = state;
-  page.onState();
-  return result;
+let queue = Promise.resolve();
+
+// Calls reach the server in the order in which they were made.
+export function call(action, values = {}) {
+  const body = JSON.stringify(values);
+  const answer = queue.then(async () => {
+    const { result, state } = await (await request(action, { method: "POST", body })).json();
+    page.state = state;
+    page.onState();
+    return result;
+  });
+  queue = answer.catch(() => {});
+  return answer;
 }
 
 export function say(text, isBad = false) {
@@ -36,7 +43,7 @@ export function say(text, isBad = false) {
 export function latest(task) {
   let running = null;
   let isWanted = false;
-  return () => {
+  const run = () => {
     isWanted = true;
     running ??= (async () => {
       try {
@@ -50,6 +57,7 @@ export function latest(task) {
     })();
     return running;
   };
+  return Object.assign(run, { finished: () => running });
 }
 
 // Children that are strings become text, never markup.

@@ -17,12 +17,12 @@ export class TracksTab {
     this.objects = new Map(); // by stage, in the frame that is shown
     this.chosen = [];
     this.doubts = [];
-    this.doubt = null;
+    this.doubt = this.replayed = null; // the one that was visited last, and its frame while it plays
     this.timeline = new Timeline($("#timeline"), app.seek, (id) => this.choose(id));
-    const pair = () => ({ a: this.chosen[0], b: this.chosen[1], frame: this.frame });
+    const pair = () => ({ a: this.chosen[0], b: this.chosen[1], frame: this.replayed ?? this.frame });
     $("#merge").onclick = () => this.edit("merge", { kept: this.chosen[0], other: this.chosen[1] });
     $("#swap").onclick = () => this.edit("swap", pair());
-    $("#split").onclick = () => this.edit("split", { track: this.chosen[0], frame: this.frame });
+    $("#split").onclick = () => this.edit("split", { track: this.chosen[0], frame: pair().frame });
     $("#delete").onclick = () => this.edit("delete", { track: this.chosen[0] });
     $("#undo-tracks").onclick = () => this.edit("undo");
     $("#next-doubt").onclick = () => this.visit(this.doubts.findIndex((doubt) => !doubt.checked));
@@ -65,8 +65,9 @@ export class TracksTab {
   }
 
   async edit(action, values) {
+    document.activeElement.blur();
+    this.click();
     say(await call(`tracks/${action}`, values));
-    this.chosen = [];
     this.timeline.forget();
     await Promise.all([this.app.showFrame(), this.listDoubts()]);
   }
@@ -87,11 +88,14 @@ export class TracksTab {
     const { frame, ids } = this.doubts[k];
     const reach = Math.ceil(REPLAY_SECONDS * page.state.fps);
     [this.doubt, this.chosen, this.doubts[k].checked] = [k, [...new Set(ids)], true];
+    this.replayed = frame;
     say("");
     await call("tracks/check", { doubt: k });
     await Promise.all([this.listDoubts(), this.app.seek(frame - reach)]);
     $("#doubts [aria-pressed=true]")?.scrollIntoView({ block: "nearest" });
-    if (this.doubt === k) await this.app.play(frame + reach, frame);
+    if (this.doubt !== k) return;
+    await this.app.play(frame + reach, frame);
+    if (this.doubt === k) this.replayed = null;
   }
 
   draw() {

@@ -16,6 +16,7 @@ export class ZonesTab {
     this.app = app;
     this.shapes = new Map(); // by stage, in its pixels
     this.counts = {};
+    this.renames = new Map(); // for a drag or a click that began under the old name
     this.chosen = this.draft = null;
     this.recount = latest(async () => {
       this.counts = await call("zones/counts");
@@ -58,9 +59,15 @@ export class ZonesTab {
 
   async act(action, values) {
     say("");
+    const isRefused = action === "rename" && this.shapes.get(this.app.view).some(({ name }) => name === values.to);
+    if (this.renames.has(values?.name)) values.name = this.renames.get(values.name);
+    this.renames = new Map(action === "rename" && !isRefused ? [[values.name, values.to]] : []);
     try {
       const result = await call(`zones/${action}`, values);
       this.chosen = result ?? values?.to ?? this.chosen;
+    } catch (error) {
+      this.renames.clear();
+      throw error;
     } finally {
       await this.refresh();
     }
