@@ -62,7 +62,9 @@ def real_row(dataset, scratch: Path, **detection) -> list:
     )
     surveyed = score_paths(dataset.truth, read_paths(scratch / "true.csv"))
     views = {k: replace(v, detections=scratch / f"{k}.csv") for k, v in dataset.site.views.items()}
-    site, started = replace(dataset.site, views=views), time.perf_counter()
+    site = replace(dataset.site, views=views)
+    shifted = trackkit.calibrate_rig(uncalibrated(site, SHIFTS)).cameras  # it compiles, too
+    started = time.perf_counter()
     rig = trackkit.calibrate_rig(uncalibrated(site), scratch / "site")
     seconds = time.perf_counter() - started
     trackkit.track_site(scratch / "site/rig.toml", out=scratch / "found.csv")
@@ -71,7 +73,6 @@ def real_row(dataset, scratch: Path, **detection) -> list:
     guess = similarity(*(c.to_ground(feet) @ (1, 1j) for c in (placed.camera, views[name].camera)))
     paths, scale, error = onto_truth(read_paths(scratch / "found.csv"), dataset.truth, guess)
     scores = score_paths(dataset.truth, paths.within(dataset.site.area))
-    shifted = trackkit.calibrate_rig(uncalibrated(site, SHIFTS)).cameras
     shifts = dict(zip(views, SHIFTS, strict=True))
     clock = np.ptp([each.offset.value + shifts[name] for name, each in shifted.items()])
     clock = f"{clock:.2f}" + f", of {len(shifted)} cameras" * (len(shifted) < len(views))

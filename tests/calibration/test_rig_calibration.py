@@ -5,9 +5,10 @@ import pytest
 import rig as benchmark
 
 import trackkit
-from trackkit import Camera, InputError, calibrate_rig
+from trackkit import Camera, InputError, Lens, calibrate_rig
 from trackkit.calibration import KnownHeight, KnownLength
 from trackkit.calibration.model import CAMERA_SPREADS, CameraModel
+from trackkit.geometry.camera import looking_down
 from trackkit.io import read_dataset
 from trackkit.io.site import Site, View, read_rig, write_rig
 from trackkit.simulation import rigs
@@ -138,6 +139,13 @@ def test_a_mirrored_view_is_left_out(room, tmp_path):
     )
     found = calibrate_rig(with_view(room[1], "camera2", detections=tmp_path / "m.txt"))
     assert list(found.left_out) == ["camera2"]
+
+
+def test_a_view_from_straight_above_is_left_out(tmp_path):
+    true, down = rigs.room(3, cameras=3), looking_down(89)
+    lens, middle = Lens.from_fov(70, rigs.IMAGE_SIZE), true.xy.mean(axis=(0, 1))
+    true.cameras["camera3"] = Camera.from_pose(lens, down, -down @ (*middle, 7))
+    assert list(calibrate_rig(true.saved(tmp_path)).left_out) == ["camera3"]
 
 
 def test_measures_and_anchors_that_cannot_be_right_are_refused(room):

@@ -35,8 +35,9 @@ MAX_CLOCK_MISFIT = 1.0  # seconds, around a loop of links
 GATES = 1.0, 0.8, 0.8  # metres, in each round of matching and adjusting
 MIN_SHARED = 20  # samples, for two views to be adjusted on them
 MAX_SHORTFALL = 0.4  # of its links' shares, that a placed view may fail to reach
-MAX_DEVIATIONS = 3.5  # from the usual, of any of these unknowns
-ORDINARY = [m.LOG_ASPECT, m.CENTRE_X, m.CENTRE_Y, m.DISTORTION, m.MARGIN]
+# Deviations that no real lens reaches. A view from straight above is fitted as a pincushion.
+ODD = [(k, sign * 9.0) for k in (m.CENTRE_X, m.CENTRE_Y) for sign in (-1, 1)]
+ODD += [(m.DISTORTION, -4.5)]
 MAX_GROWTH, MAX_DISAGREEMENT = 1.5, 1.15  # factors, by a measure: on the stature; on another
 MISFIT = (
     "No ordinary camera fits what it sees. Is it mirrored, stretched, a fisheye or looking "
@@ -133,9 +134,10 @@ class _Solver:
         shortfall = (
             np.where(expected > 0, 1 - achieved / np.maximum(expected, 1e-9), 0) / MAX_SHORTFALL
         )
-        oddness = np.abs(bundle.unknowns - bundle.means) / bundle.spreads / MAX_DEVIATIONS
+        deviations = (bundle.unknowns - bundle.means) / bundle.spreads
         for view in set(self.placed) - self.anchors.keys():
-            shortfall[view] = max(shortfall[view], oddness[bundle.columns(view)[ORDINARY]].max())
+            own = deviations[bundle.columns(view)]
+            shortfall[view] = max(shortfall[view], *(own[k] / limit for k, limit in ODD))
         return self.names[shortfall.argmax()] if shortfall.max() > 1 else None
 
     def _begin(self, view: int) -> None:

@@ -71,9 +71,9 @@ def draw_site(cameras: Mapping[str, Camera], paths: Mapping[str, Paths], size: i
             draw_path(plan.image, plan.to_plan(own.of(track).xy), colour_of(k), 1)
     for k, (name, camera) in enumerate(cameras.items(), 1):
         if name in spots:
-            ahead = np.array(camera.projection[2][:2])
-            ray = [spots[name], spots[name] + ahead / max(np.hypot(*ahead), 1e-9)]
-            start, end = plan.to_plan(np.array(ray)).round().astype(int).tolist()
+            spot, ahead = plan.to_plan(spots[name] + [(0, 0), camera.projection[2][:2]])
+            tip = spot + size / 20 * (ahead - spot) / max(np.hypot(*ahead - spot), 1e-9)
+            start, end = np.array([spot, tip]).round().astype(int).tolist()
             cv2.arrowedLine(plan.image, start, end, colour_of(k), 3, cv2.LINE_AA, tipLength=0.3)
             draw_label(plan.image, name, (start[0] - 10, start[1] - 8), colour_of(k), 2)
     return plan.image
