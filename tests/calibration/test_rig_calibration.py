@@ -81,6 +81,16 @@ def test_an_anchor_gives_its_floor_to_the_rest(room, signs, knows_heights):
         assert placed.camera.knows_heights and np.median(misses(placed, true[name])) < 0.25
 
 
+def test_an_anchor_that_sees_nobody_stays_as_it_is(room, tmp_path):
+    (tmp_path / "none.txt").write_text("1,-1,10,10,20,60,0.9\n")
+    (one, two, _), empty = room[0].cameras.values(), tmp_path / "none.txt"
+    site = with_view(room[1], "camera1", camera=one, detections=empty)
+    with pytest.raises(InputError, match="cannot anchor"):
+        calibrate_rig(site)
+    found = calibrate_rig(with_view(site, "camera2", camera=two), tmp_path / "out")
+    assert len(found.cameras) == 3 and found.cameras["camera1"].camera == one
+
+
 @pytest.mark.parametrize("kind", ["height", "length"])
 def test_one_measure_sets_the_scale_whatever_the_stature(room, kind):
     true, ends = room[0].cameras["camera3"], np.array([[400, 500], [900, 450]])

@@ -4,7 +4,7 @@ Levenberg-Marquardt with a Cauchy loss. Each sample's person is eliminated by a 
 so the equations grow with the cameras alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,11 +14,13 @@ from trackkit.calibration import model as m
 from trackkit.calibration.known import Misfit
 from trackkit.calibration.matching import Walks, thinned
 from trackkit.calibration.model import CameraModel
+from trackkit.calibration.results import SIGMAS, Estimate, Mounting
 from trackkit.calibration.tracklets import TICK, Tracklets
 from trackkit.core.arrays import Floats, Ints
 
 BOX_NOISE = np.array([0.02, 0.015, 0.025])  # of its middle, top and bottom, in box heights
 STATURE_SPREAD = 0.05  # of a person's logarithm
+FREE_STATURE = 0.3  # the spread of the mean's logarithm, where it does not set the scale
 CAUCHY_SCALE = 2.0  # standard deviations
 MAX_SAMPLES = 250  # of one or two views
 # A detector errs alike for seconds on end, and in some ways for ever.
@@ -81,6 +83,25 @@ class Bundle:
         """Keep these as they are."""
         columns = self.columns(view)[list(unknowns)]
         self.means[columns], self.spreads[columns] = self.unknowns[columns], STEP
+
+    def free_stature(self) -> None:
+        """For when something else sets the scale."""
+        self.spreads[m.LOG_STATURE] = FREE_STATURE
+
+    def estimate(self, column: int, meaning: Callable[[Any], Any] = np.asarray) -> Estimate:
+        """Of an unknown, or of this function of it."""
+        value, spread = self.unknowns[column], self.covariance[column, column] ** 0.5
+        middle, *ends = meaning(value + SIGMAS * spread * np.array([0, -1, 1]))
+        return Estimate(float(middle), float(np.ptp(ends)) / 2)
+
+    def mounting(self, view: int) -> Mounting:
+        own = self.columns(view)
+        return Mounting(
+            self.estimate(own[m.LOG_FOCAL], lambda v: 2 * np.degrees(np.arctan(0.5 / np.exp(v)))),
+            self.estimate(own[m.TILT]),
+            self.estimate(own[m.ROLL]),
+            self.estimate(own[m.LOG_HEIGHT], np.exp),
+        )
 
     def adjust(self, observed: list[Observations], rounds: int) -> None:
         """Improve the unknowns, and estimate their covariance."""

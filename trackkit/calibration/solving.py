@@ -1,6 +1,6 @@
 """From each view's tracklets to cameras on one floor and one clock."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, combinations
 from math import nan
@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from trackkit.calibration import checks
 from trackkit.calibration import model as m
 from trackkit.calibration.adjustment import Bundle, Observations
 from trackkit.calibration.known import (
-    MEASURING_ERROR,
     Known,
     floor_misfit,
     floor_points,
     mirrored_like,
 )
-from trackkit.calibration.links import Link, against_chance, best_link, walkers
+from trackkit.calibration.links import Link, best_link
 from trackkit.calibration.matching import Walks, matched, overlap
 from trackkit.calibration.model import CameraModel
-from trackkit.calibration.results import SIGMAS, Estimate, Mounting, PlacedCamera, RigCalibration
+from trackkit.calibration.results import Estimate, PlacedCamera, RigCalibration
+from trackkit.calibration.scaling import set_scale
 from trackkit.calibration.tracklets import TICK, Tracklets
 from trackkit.core.arrays import Floats
 from trackkit.core.defaults import MAX_OFFSET, STATURE
@@ -34,16 +35,10 @@ MIN_EVIDENCE, MIN_SHARE = 12.0, 0.3  # of a link
 MAX_CLOCK_MISFIT = 1.0  # seconds, around a loop of links
 GATES = 1.0, 0.8, 0.8  # metres, in each round of matching and adjusting
 MIN_SHARED = 20  # samples, for two views to be adjusted on them
-MAX_SHORTFALL = 0.4  # of its links' shares, that a placed view may fail to reach
-# Deviations that no real lens reaches. A view from straight above is fitted as a pincushion.
-ODD = [(k, sign * 9.0) for k in (m.CENTRE_X, m.CENTRE_Y) for sign in (-1, 1)]
-ODD += [(m.DISTORTION, -4.5)]
-MAX_GROWTH, MAX_DISAGREEMENT = 1.5, 1.15  # factors, by a measure: on the stature; on another
 MISFIT = (
     "No ordinary camera fits what it sees. Is it mirrored, stretched, a fisheye or looking "
     "straight down, or is its `image_size` wrong?"
 )
-FREE_STATURE = 0.3  # the spread of its logarithm, where something else sets the scale
 ADVICE = (
     "Views must overlap by a few metres, with people walking there for a minute or so, "
     "and their clocks must be within --max-offset."
@@ -91,15 +86,17 @@ class _Solver:
         self.reasons: dict[str, str] = {}  # for leaving a view out
         self.links: dict[tuple[int, int], Link] = {}
         self.roots: list[int] = []  # the views whose clocks are kept
-        self.placements = dict.fromkeys(
-            range(len(views)), (1 + 0j, 0j)
-        )  # from its floor to the site's
+        self.placements: dict[int, tuple[complex, complex]] = {}  # from its floor to the site's
         self.first_walks: dict[int, Walks] = {}  # each on its own floor, by its own clock
         for view in range(len(views)):
             try:
                 self._begin(view)
             except InputError as error:
                 self.reasons[self.names[view]] = str(error)
+                self.anchors.pop(view, None)
+        if anchors and not self.anchors:
+            name = next(iter(anchors))
+            raise InputError(f"{name!r} cannot anchor the others. {self.reasons[name]}")
 
     def solve(self, max_offset: float, left_out: Mapping[str, str]) -> RigCalibration:
         """`left_out` are the views that it was not given, with the reasons."""
@@ -111,10 +108,11 @@ class _Solver:
                 links[a, b] = link
         placed = self.placed = self._place(links)
         if self.anchors:
-            self.bundle.spreads[m.LOG_STATURE] = FREE_STATURE
+            self.bundle.free_stature()
         self.bundle.adjust(self._linked(links, placed) + self._singly(self._walks(placed)), 30)
         if self.known:
-            self._set_scale(placed)
+            set_scale(self.bundle, self.known, {self.names[view]: view for view in placed})
+            self.bundle.free_stature()
         for gate in GATES:
             walks = self._walks(placed)
             pairs = _pairs(walks, gate)
@@ -123,22 +121,8 @@ class _Solver:
         return self._result(placed)
 
     def worst_misfit(self) -> str | None:
-        """The view that is furthest from an ordinary camera, or from the matches of its links."""
-        bundle, walks = self.bundle, self._walks(self.placed)
-        expected, achieved = np.zeros((2, len(self.names)))
-        for (a, b), link in self.links.items():
-            if a in walks:
-                share = against_chance(walkers(walks[a]), walks[b])[1] if len(walks[b]) else 0.0
-                expected[[a, b]] += link.evidence
-                achieved[[a, b]] += link.evidence * min(share / link.share, 1)
-        shortfall = (
-            np.where(expected > 0, 1 - achieved / np.maximum(expected, 1e-9), 0) / MAX_SHORTFALL
-        )
-        deviations = (bundle.unknowns - bundle.means) / bundle.spreads
-        for view in set(self.placed) - self.anchors.keys():
-            own = deviations[bundle.columns(view)]
-            shortfall[view] = max(shortfall[view], *(own[k] / limit for k, limit in ODD))
-        return self.names[shortfall.argmax()] if shortfall.max() > 1 else None
+        view = checks.worst_misfit(self.bundle, self.links, self._walks(self.placed), self.anchors)
+        return None if view is None else self.names[view]
 
     def _begin(self, view: int) -> None:
         """A first camera from people's heights, with its own floor unless it is an anchor."""
@@ -174,7 +158,7 @@ class _Solver:
         return move
 
     def _on_site(self, view: int, walks: Walks) -> Walks:
-        turn, shift = self.placements[view]
+        turn, shift = self.placements.get(view, (1, 0))
         return Walks(walks.ticks, walks.tracklets, turn * walks.xy + shift, turn * walks.velocity)
 
     def _place(self, links: dict[tuple[int, int], Link]) -> list[int]:
@@ -203,33 +187,6 @@ class _Solver:
                 theirs = self._on_site(parent, link.theirs)
                 self.placements[view] = self._move(view, link.ours.xy, theirs.xy)
         return sorted(placed)
-
-    def _set_scale(self, placed: list[int]) -> None:
-        bundle = self.bundle
-        for known in self.known:
-            if (
-                known.camera not in self.names
-                or (view := self.names.index(known.camera)) not in placed
-            ):
-                raise InputError(
-                    f"The scale was measured in {known.camera!r}, which could not be placed."
-                )
-            bundle.constraints.append((view, known.misfit(bundle.models[view], bundle.of(view))))
-        # Nothing else depends on the scale, so it is changed at a stroke.
-        misfits = [misfit(bundle.of(view)[None]) for view, misfit in bundle.constraints]
-        growth = -MEASURING_ERROR * float(np.mean(misfits))
-        if not abs(growth) < np.log(MAX_GROWTH):
-            raise InputError(
-                f"By that measure, people would be {bundle.stature * np.exp(growth):.1f} m tall. "
-                "Is it in metres?"
-            )
-        if MEASURING_ERROR * np.ptp(misfits) > np.log(MAX_DISAGREEMENT):
-            raise InputError("The measured lengths and heights disagree about the scale.")
-        for view in placed:
-            bundle.of(view)[[m.X, m.Y]] *= np.exp(growth)
-            bundle.of(view)[m.LOG_HEIGHT] += growth
-        bundle.stature *= np.exp(growth)
-        bundle.spreads[m.LOG_STATURE] = FREE_STATURE
 
     def _linked(self, links: dict[tuple[int, int], Link], placed: list[int]) -> list[Observations]:
         """From every link that agrees with the clocks, and not only those of the tree."""
@@ -265,6 +222,10 @@ class _Solver:
             shared = [pair for pair in pairs if view in pair]
             if shared or view in self.anchors:
                 cameras[self.names[view]] = self._described(view, walks[view], shared)
+        for name in self.given.keys() & self.reasons.keys():  # it saw too few people to be checked
+            nobody = Paths.from_rows([])
+            cameras[name] = PlacedCamera(self.given[name], None, Estimate(0, 0), 0, nan, nobody)
+        cameras = {name: cameras[name] for name in self.names if name in cameras}
         left_out = {k: v for k, v in self.reasons.items() if k not in cameras}
         for view, name in enumerate(self.names):
             if name not in cameras.keys() | left_out.keys():
@@ -276,7 +237,7 @@ class _Solver:
         return RigCalibration(
             cameras,
             left_out,
-            self._estimate(m.LOG_STATURE, lambda v: self.bundle.stature * np.exp(v)),
+            self.bundle.estimate(m.LOG_STATURE, lambda v: self.bundle.stature * np.exp(v)),
         )
 
     def _square_up(self, placed: list[int]) -> None:
@@ -286,11 +247,6 @@ class _Solver:
         corner = complex(*np.percentile([(turn * xy).real, (turn * xy).imag], 1, axis=1))
         for view in placed:
             _apply(self.bundle.of(view), turn, -corner)
-
-    def _estimate(self, column: int, meaning: Callable[[Any], Any] = np.asarray) -> Estimate:
-        value, spread = self.bundle.unknowns[column], self.bundle.covariance[column, column] ** 0.5
-        middle, *ends = meaning(value + SIGMAS * spread * np.array([0, -1, 1]))
-        return Estimate(float(middle), float(np.ptp(ends)) / 2)
 
     def _described(self, view: int, walks: Walks, shared: list[dict[int, Walks]]) -> PlacedCamera:
         camera, columns, name = self._camera(view), Bundle.columns(view), self.names[view]
@@ -304,28 +260,18 @@ class _Solver:
             for key in zip(pair[view].ticks, pair[view].tracklets, strict=True)
         }
         # Boxes are interpolated between frames, and that errs by a part of one.
-        offset = self._estimate(columns[m.OFFSET])
+        offset = self.bundle.estimate(columns[m.OFFSET])
         if view not in self.roots:
             offset = replace(offset, error=max(offset.error, self.tracklets[view].step / 2))
+        paths = Paths(walks.ticks, walks.tracklets, np.column_stack([xy.real, xy.imag]))
         is_kept = self.bundle.models[view].fixed is not None
         return PlacedCamera(
             self.given[name] if is_kept else camera,
-            None
-            if is_kept
-            else Mounting(
-                self._estimate(
-                    columns[m.LOG_FOCAL], lambda v: 2 * np.degrees(np.arctan(0.5 / np.exp(v)))
-                ),
-                self._estimate(columns[m.TILT]),
-                self._estimate(columns[m.ROLL]),
-                self._estimate(columns[m.LOG_HEIGHT], np.exp),
-            ),
+            None if is_kept else self.bundle.mounting(view),
             offset,
             TICK * len(samples),
             float(np.median(np.concatenate(gaps))) if gaps else nan,
-            Paths(walks.ticks, walks.tracklets, np.column_stack([xy.real, xy.imag]))[
-                walks.ticks.argsort()
-            ],
+            paths[walks.ticks.argsort()],
         )
 
 
