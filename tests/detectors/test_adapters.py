@@ -346,7 +346,9 @@ def test_a_dynamic_export_gets_the_pictures_aspect(ultralytics, extra, tmp_path)
     options = {"format": "onnx", "imgsz": 160, "dynamic": True, "simplify": False}
     weights, image = ultralytics.YOLO(tmp_path / "y.pt").export(**options), texture()[:100]
     detect = create_detector(weights=weights)
-    theirs = ultralytics.YOLO(tmp_path / "y.pt")(image, conf=0.1, imgsz=160, verbose=False)[0].boxes
+    theirs = ultralytics.YOLO(tmp_path / "y.pt")(
+        image, conf=0.1, iou=0.7, imgsz=160, verbose=False
+    )[0].boxes
     assert detect._model.letterboxed([image], True, True)[0].shape == (1, 3, 64, 160)
     ours = detect(image)
     assert len(ours) > 0 and iou_matrix(ours.xyxy, theirs.xyxy.double().numpy()).max(1).min() > 0.99
@@ -384,7 +386,7 @@ def test_exports_with_shapes_match_ultralytics(
     weights = ultralytics.YOLO(tmp_path / "y.pt").export(format="onnx", imgsz=160, simplify=False)
     image = texture()[:160]
     (result,) = ultralytics.YOLO(weights)(
-        image, conf=0.1, imgsz=160, retina_masks=True, verbose=False
+        image, conf=0.1, iou=0.7, imgsz=160, retina_masks=True, verbose=False
     )
     ours, theirs = create_detector(weights=weights)(image), as_detections(result)
     theirs = theirs[(theirs.xyxy[:, 2:] > theirs.xyxy[:, :2]).all(axis=1)]  # not in the padding
@@ -401,7 +403,7 @@ def test_exports_with_shapes_match_ultralytics(
         assert (
             np.median(mask_ious(ours.masks, theirs.masks, nearest, np.arange(len(theirs)))) > 0.99
         )
-        (small,) = ultralytics.YOLO(weights)(image, conf=0.1, imgsz=160, verbose=False)
+        (small,) = ultralytics.YOLO(weights)(image, conf=0.1, iou=0.7, imgsz=160, verbose=False)
         small = as_detections(small)  # masks at the network's size, cut at its pixels
         nearest = iou_matrix(theirs.xyxy, small.xyxy).argmax(axis=1)
         overlaps = mask_ious(small.masks, theirs.masks, nearest, np.arange(len(theirs)))

@@ -98,7 +98,7 @@ def test_resuming_equals_not_stopping(mvtrack, torch, site, tmp_path, monkeypatc
     "variant",
     [
         "view_branch=false",
-        "interaction=none",
+        "interaction=cross",
         "interaction=self",
         "head=coordinates",
         "two_frames=true",

@@ -62,8 +62,8 @@ class Mask:
 
     @classmethod
     def sampled(cls, values: Any, affine: Any, box: Any, image_size: tuple[int, int]) -> Self:
-        """Where a small map is above 0, within a box. `affine` takes the image's places to its."""
-        left, top, right, bottom = np.ceil(box).clip(0, image_size * 2).astype(int).tolist()
+        """Where a small map is above 0, at the pixel centres in a box. `affine` leads to it."""
+        left, top, right, bottom = np.ceil(box - 0.5).clip(0, image_size * 2).astype(int).tolist()
         if right <= left or bottom <= top:
             return cls.of_crop(np.zeros((0, 0), bool), left, top, image_size)
         warp = np.array(affine, np.float64)

@@ -71,6 +71,7 @@ PRESETS = {
         encoder_layers=1,
         decoder_layers=2,
         interaction_layers=1,
+        interaction="none",
         epochs=12,
         clip=3,
         learning_rate=2e-3,
