@@ -52,11 +52,11 @@ def test_the_other_scripts_run(data, script):
 
 
 def test_a_users_own_cost_gets_its_ablation_table(data, tmp_path):
-    page = blocks(ROOT / "docs" / "composing.md", "python")
+    page = blocks(ROOT / "docs" / "ablation.md", "python")
     (tmp_path / "mine.py").write_text(next(block for block in page if "TRACKERS" in block))
     table = run("mot17.py", data, "--suites", "mot17-5fps", "--trackers", tmp_path / "mine.py")
     hotas = [float(row.split("|")[3]) for row in table.splitlines()[2:]]
-    assert len(set(hotas)) == 3
+    assert len(set(hotas)) == 4
     assert hotas[0] == round(entrant("adaptive").score(SUITES["mot17-5fps"].load(data))["HOTA"], 2)
 
 
@@ -92,6 +92,7 @@ def test_the_first_releases_default_scores_as_it_did(mot17):
 def test_each_row_of_the_ablation_changes_the_tracker(data):
     whole, clips = trackkit.recipes.adaptive(signatures=False), SUITES["mot17-5fps"].load(data)
     clips += SUITES["mot20-yolov10"].load(data)  # which has faint boxes
+    clips += SUITES["mot17-frcnn"].load(data)[:3]  # and merged ones
     clips += [
         Clip.of_scene(simulate(seed, "balls", frames=200)) for seed in range(4)
     ]  # and lone ones
