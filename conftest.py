@@ -8,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # a stray index fails a test instead of passing
+# Two workers that each spin on two threads slow one another down many times.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 # A shell starts background jobs with Ctrl-C ignored, which the tests' own children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

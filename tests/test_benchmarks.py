@@ -92,7 +92,7 @@ def test_the_first_releases_default_scores_as_it_did(mot17):
 def test_each_row_of_the_ablation_changes_the_tracker(data):
     whole, clips = trackkit.recipes.adaptive(signatures=False), SUITES["mot17-5fps"].load(data)
     clips += SUITES["mot20-yolov10"].load(data)  # which has faint boxes
-    clips += SUITES["mot17-frcnn"].load(data)[:3]  # and merged ones
+    clips += SUITES["mot17-frcnn"].load(data)[3:]  # and merged ones
     clips += [
         Clip.of_scene(simulate(seed, "balls", frames=200)) for seed in range(4)
     ]  # and lone ones

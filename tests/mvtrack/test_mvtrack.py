@@ -279,7 +279,8 @@ def test_the_first_released_layout_of_weights_still_fits(mvtrack):
     from trackkit.mvtrack.network import Network
     from trackkit.mvtrack.scene import Scene
 
-    network = Network(Scene.of(ring(2, 5), (0, 0, 5, 5), 0.3, mvtrack.PRESETS["small"]))
+    released = mvtrack.PRESETS["small"].replace(interaction="cross")
+    network = Network(Scene.of(ring(2, 5), (0, 0, 5, 5), 0.3, released))
     shapes = [f"{name} {list(tensor.shape)}" for name, tensor in network.state_dict().items()]
     assert shapes == (ROOT / "tests" / "stored" / "network-1.txt").read_text().splitlines()
 
