@@ -71,8 +71,9 @@ def find_doubts(rows: Rows, fps: float, most: int = 500) -> list[Doubt]:
     for score, kind, at, other in sorted(found, reverse=True):
         ids, time = tuple(dict.fromkeys(samples.ids[[other, at]].tolist())), samples.times[at]
         if not all(any(abs(time - t) < SAME_MOMENT for t in taken.get(k, ())) for k in ids):
-            frames = samples.frames[at - (kind == "jump") : at + 1].tolist()
-            frame = _leap(rows, ids[0], *frames) if kind == "jump" else frames[0]
+            frame = int(samples.frames[at])
+            if kind == "jump":
+                frame = _longest_step(rows, ids[0], int(samples.frames[at - 1]), frame)
             doubts.append(Doubt(score, kind, frame, ids))
             for track in ids:
                 taken.setdefault(track, []).append(time)
@@ -81,7 +82,7 @@ def find_doubts(rows: Rows, fps: float, most: int = 500) -> list[Doubt]:
     return doubts
 
 
-def _leap(rows: Rows, track: int, first: int, last: int) -> int:
+def _longest_step(rows: Rows, track: int, first: int, last: int) -> int:
     """The frame, after the first, into which a track takes its longest step."""
     own = rows[slice(*rows.frames.searchsorted((first, last + 1)))].of(track)
     return int(own.frames[1 + np.abs(np.diff(own.places, axis=0)).sum(axis=1).argmax()])

@@ -40,7 +40,7 @@ class TracksTab:
         self._counts: dict[Any, Any] = {}
         self._checked: set[int] = set()
         # A site's steps need not be consecutive.
-        self._steps = step_frames(rows) if rows.xyxy is None else None
+        self._steps = step_frames(rows) if self._is_on_ground else None
 
     def at(self, surface: int, frame: int) -> list[dict[str, Any]]:
         """Each object's box, or its position twice over, in the surface's pixels."""
@@ -166,7 +166,7 @@ class TracksTab:
         """For pixels, version 0; for metres, the floor's."""
         if version not in self._stored:
             options, scene = self._options.copy(), self._scene
-            if version and self._editor.original.xyxy is not None:
+            if version and not self._is_on_ground:
                 options["camera"] = scene.screens[0].camera
             self._stored = {k: v for k, v in self._stored.items() if not (k and version)}
             self._stored[version] = Stored(self._editor.rows(), None, options)
@@ -175,8 +175,10 @@ class TracksTab:
 
     def _spots(self, surface: int, part: Any) -> Any:
         rows = self._editor.original
-        spots = rows.xy[part] if rows.xyxy is None else feet_of(rows.xyxy[part])
-        spots = rows.data[POINT][part] if POINT in rows.data else spots
+        if POINT in rows.data:
+            spots = rows.data[POINT][part]
+        else:
+            spots = rows.xy[part] if self._is_on_ground else feet_of(rows.xyxy[part])
         return self._scene.to_pixels(surface, spots, self._is_on_ground)
 
     def _class(self, label: int) -> str:
